@@ -1,0 +1,1 @@
+"""Streaming naive Bayes monitoring for dam sensors."""

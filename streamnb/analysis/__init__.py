@@ -1,0 +1,1 @@
+"""Replay of history, its scores and its report."""

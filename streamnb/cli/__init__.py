@@ -1,0 +1,55 @@
+"""The command line: arguments and printing, nothing else."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from streamnb.errors import StreamnbError
+
+# A command's module is imported only when it is used, so that `run` starts fast and stays small.
+_MODULES = {
+    "demo": "demo",
+    "init": "init",
+    "check": "serve",
+    "decode": "decode",
+    "replay": "replay",
+    "train": "records",
+    "run": "serve",
+    "status": "status",
+    "label": "operate",
+    "ack": "operate",
+    "shelve": "operate",
+    "reset": "operate",
+    "export": "records",
+    "backup": "records",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(
+            import_module(f"{__name__}.{_MODULES[cmd_name]}"), cmd_name
+        )
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except StreamnbError as error:
+            raise click.ClickException(str(error)) from None
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(f"{error.filename}: {error.strerror}") from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="streamnb")
+def main() -> None:
+    """Watch a dam's sensors: learn what is normal from labelled readings, and alert on the rest."""

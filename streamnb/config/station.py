@@ -1,0 +1,129 @@
+"""A station and its sensors."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from streamnb.config.base import (
+    HOUR,
+    Duration,
+    MisplacedError,
+    Name,
+    Period,
+    Section,
+    suggest,
+)
+from streamnb.config.model import ModelConfig
+
+MAX_SENSORS = 1000
+MAX_LOADS = 8
+MISSING_CODES = (-7999.0, 7999.0, -9999.0, -2147483648.0)
+
+
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value or ()
+
+
+class Range(Section):
+    """What the instrument can really read. A value outside is a sensor fault, not evidence."""
+
+    low: float | None = None
+    high: float | None = None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise MisplacedError("must be below `high`; swap them", "low")
+        return self
+
+
+class Limits(Range):
+    """Fixed limits, which no model overrides. `low` and `high` are the action limits."""
+
+    warn_low: float | None = None
+    warn_high: float | None = None
+    deadband: float = Field(0.0, ge=0)
+    rate: float | None = Field(None, gt=0)
+    per: Period = HOUR
+
+    @model_validator(mode="after")
+    def _nested(self) -> Self:
+        order = (self.low, self.warn_low, self.warn_high, self.high)
+        given = [limit for limit in order if limit is not None]
+        if given != sorted(given):
+            raise ValueError("limits are out of order; keep low < warn_low < warn_high < high")
+        return self
+
+
+class SensorConfig(Section):
+    unit: str | None = None
+    kind: Literal["gauge", "switch", "counts", "text"] = "gauge"
+    explained_by: Annotated[tuple[str, ...], BeforeValidator(_one_or_many)] = Field(
+        (), max_length=MAX_LOADS
+    )
+    baseline: Period | None = None
+    max_age: Period | None = None
+    """How long this sensor's latest value may stand in as a load. None follows its own pace."""
+    limits: Limits = Field(default_factory=Limits)
+    range: Range = Field(default_factory=Range)
+    missing: Annotated[tuple[float, ...], BeforeValidator(_one_or_many)] = MISSING_CODES
+    silent_after: Period | None = None
+    stuck_after: Period | None = None
+
+    @model_validator(mode="after")
+    def _one_expectation(self) -> Self:
+        if self.explained_by and self.baseline:
+            raise MisplacedError("cannot go with `explained_by`; keep one of them", "baseline")
+        if self.kind != "gauge" and (self.explained_by or self.baseline):
+            raise MisplacedError("only a gauge has `explained_by` or `baseline`; remove it", "kind")
+        return self
+
+
+class AlarmConfig(Section):
+    """The model's alarm starts, or any alarm ends, when both the count and the delay are met."""
+
+    on_readings: int = Field(3, ge=1, le=10**6)
+    on_delay: Duration = 0
+    off_readings: int = Field(3, ge=1, le=10**6)
+    off_delay: Duration = 0
+
+
+class StationConfig(Section):
+    sensors: dict[Name, SensorConfig] = Field(min_length=1, max_length=MAX_SENSORS)
+    model: ModelConfig = Field(default_factory=ModelConfig)
+    alarm: AlarmConfig = Field(default_factory=AlarmConfig)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The sensors, in the order of a block's columns."""
+        return tuple(self.sensors)
+
+    @cached_property
+    def loads(self) -> frozenset[str]:
+        return frozenset(load for sensor in self.sensors.values() for load in sensor.explained_by)
+
+    def signature(self, name: str) -> list[Any]:
+        """All that a sensor's learning rests on, as JSON values: when it changes, relearn."""
+        sensor = self.sensors[name]
+        loads = [[load, self.sensors[load].unit] for load in sorted(sensor.explained_by)]
+        return [sensor.kind, sensor.unit, sensor.baseline, loads]
+
+    @model_validator(mode="after")
+    def _sensors_fit_together(self) -> Self:
+        taken = {"time": "time", "label": "label"}
+        for name, sensor in self.sensors.items():
+            if (other := taken.get(name.casefold())) is not None:
+                raise MisplacedError(f"clashes with {other!r}; rename it", "sensors", name)
+            taken[name.casefold()] = name
+            for index, load in enumerate(sensor.explained_by):
+                if load not in self.sensors:
+                    fault = f"{load!r} is not a sensor here; {suggest(load, self.sensors)}"
+                elif load == name or load in sensor.explained_by[:index]:
+                    fault = f"{load!r} is the sensor itself or is named twice; remove it"
+                elif self.sensors[load].kind not in ("gauge", "switch"):
+                    fault = f"{load!r} cannot be a load; name a gauge or a switch"
+                else:
+                    continue
+                raise MisplacedError(fault, "sensors", name, "explained_by", index)
+        return self

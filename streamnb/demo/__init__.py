@@ -1,0 +1,1 @@
+"""A simulated dam and an embedded broker, to see the service work."""

@@ -1,0 +1,1 @@
+"""Payloads and history files in, verdicts out."""

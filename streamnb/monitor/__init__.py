@@ -1,0 +1,1 @@
+"""A station: screen, expect, classify, alarm. No I/O and no clock."""

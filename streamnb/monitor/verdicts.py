@@ -1,0 +1,93 @@
+"""A station's verdicts on a block, and the reasons behind them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.config import StationConfig
+from streamnb.monitor.block import Block, Codes, Floats, Mask, Timing, Why
+
+MAX_REASONS = 10
+# In order of weight: a value is explained by the first of its bits.
+CAUSES = {
+    Why.HIGH: "above_limit",
+    Why.LOW: "below_limit",
+    Why.RATE: "rate_of_change",
+    Why.DEVIATES: "deviation",
+    Why.WARN_HIGH: "above_warning",
+    Why.WARN_LOW: "below_warning",
+    Why.RECORD_LOAD: "record_load",
+    Why.STALE_LOAD: "stale_load",
+    Why.OUT_OF_RANGE: "out_of_range",
+    Why.STUCK: "stuck",
+    Why.WARMING_UP: "warming_up",
+    Why.JUDGED: "as_expected",
+}
+_CAUSE_NAMES = [*CAUSES.values(), "not_judged", "not_measured"]
+_AS_EXPECTED, _NOT_JUDGED, _NOT_MEASURED = range(len(CAUSES) - 1, len(CAUSES) + 2)
+_BITS = np.arange(1 << len(CAUSES))
+_RANK = np.select([_BITS & bit > 0 for bit in CAUSES], range(len(CAUSES)), _NOT_JUDGED)
+
+Reason = dict[str, Any]
+
+
+class Change(NamedTuple):
+    """One cause of the alarm began or ended at a row of the block."""
+
+    row: int
+    sensor: str
+    cause: str
+    active: bool
+
+
+class Verdicts(NamedTuple):
+    """One verdict for each row of `block`. The columns are those of a Judgement, and `alarm`."""
+
+    config: StationConfig
+    block: Block
+    timing: Timing
+    status: Codes
+    p_alert: Floats
+    alarm: Mask
+    expected: Floats
+    sigma: Floats
+    why: NDArray[np.uint16]
+    changes: list[Change]
+
+    def reasons(self, rows: Any = slice(None)) -> list[list[Reason]]:
+        """For each of `rows`, the sensors with a finding, weightiest first.
+
+        With no finding, the reason is the one sensor that is furthest from what was expected.
+        """
+        values, expected = self.block.values[rows], self.expected[rows]
+        with np.errstate(all="ignore"):
+            sigmas = (values - expected) / self.sigma[rows]
+        rank = _RANK[self.why[rows]]
+        rank[(rank == _NOT_JUDGED) & np.isnan(values)] = _NOT_MEASURED
+        order = (rank + 0.5 / (1 + np.fmax(np.abs(sigmas), 0))).argsort(kind="stable")
+        counts = np.maximum((rank < _AS_EXPECTED).sum(axis=1), 1)
+        row, place = (np.arange(min(order.shape[1], MAX_REASONS)) < counts[:, None]).nonzero()
+        at = row, order[row, place]
+        names, sensors = self.config.names, self.config.sensors
+        reasons: list[list[Reason]] = [[] for _ in range(len(values))]
+        columns = (*at, rank[at], values[at], expected[at], sigmas[at].round(2))
+        for index, column, cause, value, centre, size in zip(
+            *(column.tolist() for column in columns), strict=True
+        ):
+            name = names[column]
+            reasons[index].append(
+                {
+                    "sensor": name,
+                    "cause": _CAUSE_NAMES[cause],
+                    "value": value if value == value else None,
+                    "expected": float(f"{centre:.8g}") if centre == centre else None,
+                    "sigmas": size if size - size == 0 else None,
+                    "unit": sensors[name].unit,
+                }
+            )
+        for index in self.block.extras[rows].nonzero()[0].tolist():
+            extras = self.block.extras[rows][index]
+            for reason in reasons[index]:
+                reason["value"] = extras.get(reason["sensor"], reason["value"])
+        return reasons

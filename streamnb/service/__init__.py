@@ -1,0 +1,1 @@
+"""The running service: its loop, broker link, store and metrics."""
