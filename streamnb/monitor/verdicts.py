@@ -1,5 +1,6 @@
 """A station's verdicts on a block, and the reasons behind them."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,11 @@ _RANK = np.select([_BITS & bit > 0 for bit in CAUSES], range(len(CAUSES)), _NOT_
 Reason = dict[str, Any]
 
 
+def finite(number: Any) -> float | None:
+    """A number as JSON can hold it."""
+    return float(number) if math.isfinite(number) else None
+
+
 class Change(NamedTuple):
     """One cause of the alarm began or ended at a row of the block."""
 
@@ -39,6 +45,8 @@ class Change(NamedTuple):
     sensor: str
     cause: str
     active: bool
+    panel: dict[str, Any] | None = None
+    """On a row's last change: all the alarms as they then stood."""
 
 
 class Verdicts(NamedTuple):
