@@ -130,7 +130,7 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _sources_fit_stations(self) -> Self:
-        check_sources(self.sources, self.stations)
+        check_sources(self)
         return self
 
     @property

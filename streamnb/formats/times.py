@@ -16,6 +16,7 @@ LATEST = 5_680_281_600 * SECOND  # 2150
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = datetime(1970, 1, 1)
+_SHAPES = "--T::", "-- ::"
 _NOT_DIGIT = re.compile(r"\D")
 _NUMBER = re.compile(r"[-+]?\d{1,30}(\.\d{0,30})?(E[-+]?\d\d?)?", re.ASCII)
 _ISO = re.compile(
@@ -36,7 +37,7 @@ def parse_time(value: object, zone: tzinfo, near: int | None = None) -> int:
     if isinstance(value, str):
         try:
             # The usual shape goes to the standard library, which keeps six digits of a fraction.
-            if value[4:17:3] not in ("--T::", "-- ::") or value[19:20] not in "Z.+-":
+            if value[4:17:3] not in _SHAPES or value[19:20] not in "Z.+-" or len(value) > 35:
                 raise ValueError
             time = _instant(datetime.fromisoformat(value), zone, near)
             if len(value) > 26 and value[19] == "." and value[20:27].isdigit():
@@ -60,7 +61,7 @@ def _not_a_time(value: object) -> ValueError:
 
 def _from_epoch(number: int | Decimal) -> int:
     """From 1973 to 2150 the four units' ranges do not overlap, so the size tells the unit."""
-    size = abs(number)
+    size = abs(int(number))
     unit = SECOND if size < 10**11 else 10**6 if size < 10**14 else 1000 if size < 10**17 else 1
     return int(number * unit)
 
@@ -79,7 +80,7 @@ def _instant(moment: datetime, zone: tzinfo, near: int | None) -> int:
 
 
 def _from_text(value: str, zone: tzinfo, near: int | None) -> int:
-    text = value.strip().upper()
+    text = value.strip().upper() if len(value) <= 100 else ""
     if not (match := _ISO.fullmatch(text)):
         if _NUMBER.fullmatch(text):
             return _from_epoch(Decimal(text))
