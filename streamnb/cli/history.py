@@ -1,0 +1,109 @@
+"""The files argument and the reading options that `init`, `replay` and `train` share."""
+
+import io
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+import click
+
+from streamnb.config import Config, StationConfig
+from streamnb.config.base import suggest
+from streamnb.formats.history.options import Options
+from streamnb.monitor.block import Block
+
+
+@dataclass(frozen=True)
+class History:
+    files: tuple[Path, ...]
+    options: Options
+
+    def blocks(self, config: Config, station: StationConfig) -> Iterator[Block]:
+        """Every reading, oldest first. At the end, what was left out goes to standard error."""
+        from streamnb.formats.history.reader import Reader
+
+        reader = Reader(self.files, station, config.zone, self.options)
+        with progress() as show:
+            for block in reader:
+                yield block
+                show(reader.done)
+        for note in reader.notes.report():
+            click.echo(note, err=True)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[float], None]]:
+    """A bar on a terminal, and a function that sets it to a share from 0 to 1."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Reading", total=1)
+        yield lambda done: bar.update(task, completed=done)
+
+
+def _zone(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    try:
+        return ZoneInfo(name).key if name else None
+    except (KeyError, ValueError, OSError):
+        raise click.BadParameter(suggest(name or "", sorted(available_timezones()))) from None
+
+
+def _encoding(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    try:
+        return io.TextIOWrapper(io.BytesIO(), name).encoding if name else None
+    except LookupError:
+        raise click.BadParameter("write it like cp1251, gb18030 or utf-8") from None
+
+
+_OPTIONS = (
+    click.option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy", "ymd"], case_sensitive=False),
+        help="How to read 01/02/24, if no row settles it.",
+    ),
+    click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"], case_sensitive=False),
+        help="How to read 1.234 and 1,234, if no number settles it.",
+    ),
+    click.option(
+        "--timezone",
+        metavar="ZONE",
+        callback=_zone,
+        help="The zone of times with no offset, in place of the header's or the config's.",
+    ),
+    click.option("--time-column", metavar="NAME", help="The column of times, if not found."),
+    click.option("--label-column", metavar="NAME", help="The column of labels, if not found."),
+    click.option(
+        "--sheet", metavar="NAME", help="A workbook's sheet, if not the first with times."
+    ),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        callback=_encoding,
+        help="The encoding, if it is neither Unicode nor Western European.",
+    ),
+)
+
+
+def history_options(command: Callable[..., Any], required: bool = True) -> Callable[..., Any]:
+    """Add FILES and the reading options, which reach the command as one keyword, `history`."""
+
+    @wraps(command)
+    def gather(*args: Any, files: tuple[Path, ...], **keywords: Any) -> Any:
+        options = Options(**{field.name: keywords.pop(field.name) for field in fields(Options)})
+        return command(*args, history=History(files, options), **keywords)
+
+    for option in reversed(_OPTIONS):
+        option(gather)
+    kind = click.Path(exists=True, dir_okay=False, path_type=Path)
+    return click.argument("files", nargs=-1, required=required, type=kind)(gather)

@@ -1,0 +1,176 @@
+"""History files in, one station's readings out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from datetime import tzinfo
+from functools import cached_property, partial
+from math import nan
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from streamnb.config import StationConfig
+from streamnb.errors import StreamnbError
+from streamnb.formats.history.files import CHUNK_CELLS
+from streamnb.formats.history.naming import Column, match_sensors
+from streamnb.formats.history.numbers import is_number
+from streamnb.formats.history.options import Notes, Options, listed
+from streamnb.formats.history.order import Rows, Stream, merge, places, reverse
+from streamnb.formats.history.repeats import Repeats
+from streamnb.formats.history.table import Cells, Table
+from streamnb.formats.values import Extra, parse_label, parse_value
+from streamnb.monitor.block import UNLABELLED, Block, Times
+
+T = TypeVar("T")
+
+
+class _File:
+    """A table whose columns are matched to a station's sensors."""
+
+    def __init__(self, table: Table, station: StationConfig, notes: Notes) -> None:
+        self.table, self.station = table, station
+        self.done = 0.0
+        try:
+            self.sensors = match_sensors(table.columns, station)
+        except ValueError as error:
+            raise StreamnbError(f"{table.path}: {error}") from None
+        if not self.sensors:
+            raise StreamnbError(
+                f"{table.path}: no column is named as a sensor. The columns are "
+                f"{listed([column.name for column in table.columns])}; the sensors are "
+                f"{listed(station.names)}. `streamnb init` drafts a config from a file; "
+                "if the names look garbled, add --encoding"
+            )
+        taken = set(self.sensors.values())
+        free = [column for column in table.columns if column not in taken]
+        self.label = table.label(free)
+        if self.label and self.label.name.casefold() != "label":
+            notes.say(f"labels come from the column {self.label.header!r}", table.path)
+        if ignored := [column.name for column in free if column != self.label]:
+            notes.say(f"columns ignored, as no sensor has the name: {listed(ignored)}", table.path)
+        gauges = [c for name, c in self.sensors.items() if station.sensors[name].kind == "gauge"]
+        self.numbers = table.numbers(gauges)
+        self.size = CHUNK_CELLS // max(len(table.layout.columns), len(station.names))
+
+    @cached_property
+    def start(self) -> int:
+        """When the file's first reading is due."""
+        notes = Notes()
+        start = None
+        for time, _ in self.table.timed(None if self.table.newest_first else 100, notes):
+            if not self.table.newest_first:
+                return int(places(time)[0])
+            start = int(time.min()) if start is None else min(start, int(time.min()))
+        if start is None:
+            raise StreamnbError(
+                "\n".join([f"{self.table.path}: no row is usable", *notes.report()])
+            )
+        return start
+
+    def rows(self, number: int, notes: Notes) -> Iterator[Rows]:
+        """Oldest first."""
+        chunks = (self._rows(number, *one, notes) for one in self.table.timed(self.size, notes))
+        return reverse(chunks) if self.table.newest_first else chunks
+
+    def _rows(self, number: int, time: Times, cells: Cells, notes: Notes) -> Rows:
+        self.done = cells.done
+        block = Block.of(time, np.full((len(time), len(self.station.names)), nan))
+        for index, (name, sensor) in enumerate(self.station.sensors.items()):
+            if not (column := self.sensors.get(name)):
+                continue
+            if sensor.kind == "gauge":
+                values = self.numbers.bulk(column.position, cells.columns[column.position])
+                read = partial(self.numbers.read, column.position)
+                block.values[:, index] = (
+                    self._each(column, cells, read, nan, notes) if values is None else values
+                )
+                continue
+            parse = partial(self._other_kind, column, sensor.kind)
+            pairs = self._each(column, cells, parse, (nan, None), notes)
+            block.values[:, index] = [value for value, _ in pairs]
+            for row, (_, extra) in enumerate(pairs):
+                if extra is not None:
+                    block.extras[row] = (block.extras[row] or {}) | {name: extra}
+        if self.label:
+            block.label[:] = self._each(self.label, cells, parse_label, UNLABELLED, notes)
+        origin = np.full((len(time), 2), number)
+        lines = cells.lines
+        origin[:, 1] = np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
+        return Rows(block, origin)
+
+    def _other_kind(self, column: Column, kind: str, cell: str) -> tuple[float, Extra]:
+        number = kind != "text" and is_number(cell)
+        return parse_value(self.numbers.read(column.position, cell) if number else cell, kind)
+
+    def _each(
+        self, column: Column, cells: Cells, parse: Callable[[str], T], lost: T, notes: Notes
+    ) -> list[T]:
+        """Parse each distinct cell once. A bad one is counted, and becomes `lost`."""
+        texts = cells.columns[column.position]
+        known, causes = {}, {}
+        for text in dict.fromkeys(texts):
+            try:
+                known[text] = parse(text)
+            except ValueError as error:
+                known[text], causes[text] = lost, str(error)
+        if causes:
+            lines = [line for line, text in zip(cells.lines, texts, strict=True) if text in causes]
+            what = f"cell{{s}} of {column.name!r} left out"
+            notes.count(self.table.path, what, lines, next(iter(causes.values())))
+        return list(map(known.__getitem__, texts))
+
+
+class Reader:
+    """Checks the head of every file at once; iterating then streams their readings.
+
+    Blocks come oldest first and are never empty. `notes` says what was left out.
+    """
+
+    def __init__(
+        self, paths: Sequence[Path], station: StationConfig, zone: tzinfo, options: Options
+    ) -> None:
+        self.notes = Notes()
+        self._station = station
+        files = [
+            _File(Table(path, options, zone, self.notes), station, self.notes)
+            for path in sorted(set(paths))
+        ]
+        self._files = sorted(files, key=lambda file: file.start)
+        self._sizes = [file.table.path.stat().st_size for file in self._files]
+        found = {name for file in files for name in file.sensors}
+        if absent := [name for name in station.names if name not in found]:
+            self.notes.say(f"sensors found in no column: {listed(absent)}")
+
+    @property
+    def done(self) -> float:
+        """The share of all files read so far."""
+        return float(np.average([file.done for file in self._files], weights=self._sizes))
+
+    def __iter__(self) -> Iterator[Block]:
+        # At one time, a load goes before the sensors that it explains.
+        streams = [
+            Stream(
+                file.start,
+                number + len(self._files) * self._station.loads.isdisjoint(file.sensors),
+                partial(file.rows, number, self.notes),
+            )
+            for number, file in enumerate(self._files)
+        ]
+        measured = False
+        with closing(Repeats(self._station.names)) as repeats:
+            for block, origin in merge(streams):
+                kept, dropped, thinned = repeats.drop(block)
+                self._count("row{s} skipped for repeating an earlier time", origin[dropped])
+                self._count("row{s} lost values that an earlier row gave", origin[thinned])
+                measured = measured or not np.isnan(kept.values).all()
+                size = CHUNK_CELLS // len(self._station.names)
+                for start in range(0, len(kept.time), size):
+                    yield kept.take(slice(start, start + size))
+        if not measured:
+            raise StreamnbError("\n".join(["no row has a usable value", *self.notes.report()]))
+
+    def _count(self, what: str, origin: Times) -> None:
+        for number in set(origin[:, 0].tolist()):
+            lines = origin[origin[:, 0] == number, 1].tolist()
+            self.notes.count(self._files[number].table.path, what, lines)

@@ -1,0 +1,216 @@
+"""One history file as a table: its columns, and its rows with their times."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import tzinfo
+from functools import cached_property
+from itertools import compress
+from pathlib import Path
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from streamnb.errors import StreamnbError
+from streamnb.formats.history.dates import NO_TIME, Dates
+from streamnb.formats.history.files import CHUNK_CELLS, MAX_COLUMNS, Source, sources
+from streamnb.formats.history.layout import (
+    MAX_PREAMBLE,
+    MIDNIGHT,
+    WHOLE_DAY,
+    Layout,
+    find_layout,
+    pick_column,
+)
+from streamnb.formats.history.naming import Column, key
+from streamnb.formats.history.numbers import Numbers
+from streamnb.formats.history.options import Notes, Options, listed
+from streamnb.formats.history.zones import WallClock, stated_zone
+from streamnb.formats.values import parse_label
+from streamnb.monitor.block import Times
+
+_LABEL_NAMES = ("event", "labels", "class", "anomaly", "alert")
+_SAMPLE_ROWS = 500
+
+
+class Cells(NamedTuple):
+    """Some rows of a table, column by column."""
+
+    lines: Sequence[int]
+    columns: list[Sequence[str]]
+    done: float
+
+
+class Table:
+    """Opening reads the head of the file; every pass over the rows opens it again."""
+
+    def __init__(self, path: Path, options: Options, zone: tzinfo, notes: Notes) -> None:
+        self.path, self.options = path, options
+        try:
+            self.source, self.layout = self._choose(sources(path, options), notes)
+            hints = self.layout.zone_hints
+            self.zone = ZoneInfo(options.timezone) if options.timezone else stated_zone(hints, zone)
+            self.columns = [one for one in self.layout.columns if one not in self.layout.time]
+            self._label = options.label_column and pick_column(self.columns, options.label_column)
+        except ValueError as error:
+            raise StreamnbError(f"{path}: {error}") from None
+        self._dates = Dates(
+            options.date_order,
+            self.layout.serial,
+            lambda: ((cells.lines, self._stamps(cells)) for cells in self.cells()),
+            self.refuse,
+        )
+        notes.count(path, "line{s} passed over, above the readings", self.layout.unread)
+        if self.zone != zone and not options.timezone:
+            notes.say(f"times are in {self.zone}, as the file says", path)
+
+    def _choose(self, ways: list[Source], notes: Notes) -> tuple[Source, Layout]:
+        found = []
+        for source in ways:
+            chunks = source.read(100, Notes())
+            rows = (row for chunk in chunks for row in zip(chunk.lines, chunk.rows, strict=True))
+            if layout := find_layout(_within_limit(rows), self.options):
+                found.append((source, layout))
+                if source.sheet:
+                    break
+        if not found:
+            raise ValueError(
+                f"found no header with readings below it in the first {MAX_PREAMBLE:,} lines; "
+                "the file needs a row of column names, then rows with a time like 2026-03-14 06:00 "
+                "and values, separated by commas, semicolons or tabs (--time-column names the time)"
+            )
+        source, layout = max(found, key=lambda pair: pair[1].score)
+        if source.sheet and len(ways) > 1:
+            others = listed([way.sheet for way in ways if way is not source])
+            notes.say(f"read the sheet {source.sheet!r}, not {others} (see --sheet)", self.path)
+        return source, layout
+
+    def refuse(self, line: int, cause: str) -> StreamnbError:
+        return StreamnbError(f"{self.path}:{line}: {cause}")
+
+    def label(self, free: Sequence[Column]) -> Column | None:
+        """The column of labels, among those that are no sensor's."""
+        if self._label:
+            return self._label
+        by_name = {key(column.name): column for column in reversed(free)}
+        if "label" in by_name:
+            return by_name["label"]
+        for column in filter(None, map(by_name.get, _LABEL_NAMES)):
+            try:
+                for cell in next(self.cells(_SAMPLE_ROWS)).columns[column.position]:
+                    parse_label(cell)
+            except ValueError:
+                continue
+            return column
+        return None
+
+    def numbers(self, columns: Sequence[Column]) -> Numbers:
+        """A reader of numbers, whose decimal mark these columns settle."""
+
+        def scan() -> Iterator[tuple[Sequence[int], list[Sequence[str]]]]:
+            for cells in self.cells():
+                yield cells.lines, [cells.columns[column.position] for column in columns]
+
+        return Numbers(self.options.decimal, self.source.separator, scan, self.refuse)
+
+    def cells(self, size: int | None = None, notes: Notes | None = None) -> Iterator[Cells]:
+        """The rows below the header, each with a cell for every column."""
+        notes = notes or Notes()
+        width = len(self.layout.columns)
+        size = size or CHUNK_CELLS // width
+        for lines, rows, done in self.source.read(size, notes):
+            if rows and (lines[0] < self.layout.first_line or set(map(len, rows)) != {width}):
+                kept = [self._fit(*row, width, notes) for row in zip(lines, rows, strict=True)]
+                lines, rows = list(compress(lines, kept)), list(filter(None, kept))
+            if rows:
+                yield Cells(lines, list(zip(*rows, strict=True)), done)
+
+    def _fit(self, line: int, row: list[str], width: int, notes: Notes) -> list[str] | None:
+        if line < self.layout.first_line or not "".join(row).strip():
+            return None
+        if "".join(row[width:]).strip():
+            self._check_not_header(line, row)
+            cause = f"it has {len(row)} cells, and the header has {width}"
+            notes.count(self.path, "row{s} skipped for too many cells", [line], cause)
+            return None
+        if len(row) < width and not self.source.sheet and any(map(str.isdigit, "".join(row))):
+            notes.count(self.path, "short row{s} taken to end in empty cells", [line])
+        return (row + [""] * width)[:width]
+
+    def _check_not_header(self, line: int, row: Sequence[str]) -> None:
+        """Rows below a different header must not be read under the first one."""
+        names = [key(cell) for cell in row]
+        header = [key(cell) for cell in self.layout.header[1]]
+        time = {header[column.position] for column in self.layout.time}
+        shared = set(names) & set(header) - {""}
+        if (len(shared) > 1 or (shared & time and sum(map(bool, names)) > 1)) and (
+            "\0".join(names).rstrip("\0") != "\0".join(header).rstrip("\0")
+        ):
+            raise self.refuse(line, "a table with other columns starts here; give it its own file")
+
+    def _stamps(self, cells: Cells) -> Sequence[str]:
+        """Each row's date and time as one text."""
+        date, *rest = (cells.columns[column.position] for column in self.layout.time)
+        if not rest:
+            return date
+        if ":" in "".join(date):
+            date = [re.sub(MIDNIGHT, "", day.strip()) for day in date]
+        clock = ["24:00" if cell == WHOLE_DAY else cell for cell in rest[0]]
+        for milliseconds in rest[1:]:
+            clock = [
+                cell if ms.strip() in ("", "0") else f"{cell.strip()}.{ms.strip():0>3}"
+                for cell, ms in zip(clock, milliseconds, strict=True)
+            ]
+        return list(map(" ".join, zip(date, clock, strict=True)))
+
+    @cached_property
+    def newest_first(self) -> bool:
+        """Whether time mostly runs backwards in the first rows."""
+        balance = steps = 0
+        last = np.empty(0, np.int64)
+        for cells in self.cells(_SAMPLE_ROWS):
+            time = self._dates.read(self._stamps(cells))[0]
+            time = np.concatenate([last, time[time != NO_TIME]])
+            signs, last = np.sign(np.diff(time)), time[-1:]
+            balance, steps = balance + int(signs.sum()), steps + int(np.count_nonzero(signs))
+            if steps > _SAMPLE_ROWS // 2:
+                break
+        return balance < 0
+
+    def timed(self, size: int | None, notes: Notes) -> Iterator[tuple[Times, Cells]]:
+        """The rows that have a time, with it, in the file's order."""
+        clock = WallClock(self.zone, self.newest_first)
+        for cells in self.cells(size, notes):
+            stamps = self._stamps(cells)
+            time, zoned = self._dates.read(stamps)
+            if not (good := time != NO_TIME).all():
+                for row in np.flatnonzero(~good).tolist():
+                    texts = [column[row] for column in cells.columns]
+                    if "".join(texts).strip():
+                        self._check_not_header(cells.lines[row], texts)
+                        what, cause = (
+                            "row{s} skipped for a bad time",
+                            self._dates.explain(stamps[row]),
+                        )
+                        notes.count(self.path, what, [cells.lines[row]], cause)
+                keep = good.tolist()
+                time, zoned = time[good], zoned[good]
+                columns: list[Sequence[str]] = [list(compress(c, keep)) for c in cells.columns]
+                cells = Cells(list(compress(cells.lines, keep)), columns, cells.done)
+            local = np.flatnonzero(~zoned)
+            time[local], skipped = clock.to_utc(time[local])
+            notes.count(
+                self.path,
+                f"row{{s}} in an hour that {self.zone} skips, read as the hour after",
+                [cells.lines[row] for row in local[skipped]],
+                "if the logger keeps one offset all year, add it like --timezone Etc/GMT-1 (UTC+1)",
+            )
+            if len(time):
+                yield time, cells
+
+
+def _within_limit(rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+    for line, row in rows:
+        if any(row[MAX_COLUMNS:]):
+            raise ValueError(f"line {line} has over {MAX_COLUMNS:,} columns; split the file")
+        yield line, row[:MAX_COLUMNS]
