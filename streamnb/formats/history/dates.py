@@ -241,5 +241,5 @@ def _epochs(cells: Sequence[str]) -> Times:
     if cells[0].isascii() and cells[0].isdigit():
         low, high = min(cells), max(cells)
         if _epoch(low) > 0 and _epoch(high) > 0 and low[0] != "0":
-            return np.array(list(map(int, cells))) * (_epoch(low) // int(low))
+            return np.array(list(map(int, cells)), np.int64) * (_epoch(low) // int(low))
     return np.array([_epoch(cell) for cell in cells])

@@ -23,6 +23,7 @@ from streamnb.formats.values import Extra, parse_label, parse_value
 from streamnb.monitor.block import UNLABELLED, Block, Times
 
 T = TypeVar("T")
+_ABSENT: tuple[float, Extra] = (nan, None)
 
 
 class _File:
@@ -87,7 +88,7 @@ class _File:
                 )
                 continue
             parse = partial(self._other_kind, column, sensor.kind)
-            pairs = self._each(column, cells, parse, (nan, None), notes)
+            pairs = self._each(column, cells, parse, _ABSENT, notes)
             block.values[:, index] = [value for value, _ in pairs]
             for row, (_, extra) in enumerate(pairs):
                 if extra is not None:

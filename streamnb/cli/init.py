@@ -1,0 +1,26 @@
+"""`streamnb init`."""
+
+from functools import partial
+
+import click
+
+from streamnb.cli.history import History, history_options, progress
+from streamnb.formats.history.options import Notes
+
+
+@click.command()
+@partial(history_options, required=False)
+def init(history: History) -> None:
+    """Print a starter config, drafted from history FILES if any are given.
+
+    \b
+    streamnb init history.csv > config.yaml
+    """
+    from streamnb.formats.draft import STARTER, draft
+
+    notes = Notes()
+    with progress() as show:
+        text = draft(history.files, history.options, notes, show) if history.files else STARTER
+    click.echo(text.encode(), nl=False)  # A config is UTF-8, whatever the terminal is.
+    for note in notes.report():
+        click.echo(note, err=True)
