@@ -1,0 +1,92 @@
+"""Scores in words, for the terminal and the report alike."""
+
+from typing import NamedTuple
+
+from streamnb.analysis.scores import Scores
+from streamnb.config.base import format_duration
+from streamnb.monitor.block import ALERT, NORMAL, UNKNOWN, UNLABELLED
+
+NO_SCORE = "n/a"
+
+
+class Figure(NamedTuple):
+    name: str
+    value: str
+    detail: str = ""
+
+
+def shown(score: float, style: str) -> str:
+    return format(score, style) if score == score else NO_SCORE
+
+
+def delay(nanoseconds: float) -> str:
+    return format_duration(round(nanoseconds)) if nanoseconds == nanoseconds else NO_SCORE
+
+
+def counts(scores: Scores) -> list[Figure]:
+    """What was read and what was said of it."""
+    alert, normal, unknown = map(scores.called, (ALERT, NORMAL, UNKNOWN))
+    unchecked = scores.unchecked_alarms
+    return [
+        Figure(
+            "Readings",
+            f"{scores.readings:,}",
+            f"{scores.labelled(NORMAL):,} labelled normal, {scores.labelled(ALERT):,} labelled "
+            f"alert, {scores.labelled(UNLABELLED):,} unlabelled",
+        ),
+        Figure("Called alert", f"{alert:,}", f"{normal:,} called normal, {unknown:,} unknown"),
+        Figure(
+            "Alarms",
+            f"{scores.alarms.count:,}",
+            f"{unchecked:,} on unlabelled readings, not scored" if unchecked else "",
+        ),
+    ]
+
+
+def figures(scores: Scores) -> list[Figure]:
+    """How the verdicts compare with the labels."""
+    events, normal = scores.events.count, scores.labelled(NORMAL)
+    rate = scores.false_alarms_a_month
+    return [
+        Figure("Events caught", f"{scores.caught:,} of {events:,}", f"{scores.missed:,} missed")
+        if events
+        else Figure("Events caught", NO_SCORE, "no alert labels"),
+        Figure(
+            "Mean delay",
+            delay(scores.mean_delay),
+            f"longest {delay(scores.events.longest_delay)}" if scores.caught else "",
+        ),
+        Figure(
+            "False alarms",
+            f"{scores.false_alarms:,}" if normal else NO_SCORE,
+            f"{rate:,.2f} a month" if normal and rate == rate else "",
+        ),
+        Figure(
+            "Normal readings called alert",
+            shown(scores.false_alert_rate, ".2%"),
+            f"{scores.confusion[NORMAL, ALERT]:,} of {normal:,}" if normal else "",
+        ),
+        Figure(
+            "F1 per reading",
+            shown(scores.f1, ".3f"),
+            f"precision {shown(scores.precision, '.3f')}, recall {scores.recall:.3f}"
+            if events
+            else "",
+        ),
+    ]
+
+
+def caveat(scores: Scores) -> str | None:
+    """Why the scores would mislead, if they would."""
+    if not scores.labelled(NORMAL):
+        has = "is labelled normal" if scores.labelled(ALERT) else "has a label"
+        return (
+            f"No reading {has}, so nothing was learned about normal behaviour. If the dam behaved "
+            "normally, add `--label normal` to treat readings without a label as normal."
+        )
+    if scores.unknown_rate > 0.5:
+        return (
+            f"{scores.unknown_rate:.0%} of the verdicts are unknown, so the scores say little. "
+            "The `reasons` column of `--out` gives the cause of each."
+        )
+    return None

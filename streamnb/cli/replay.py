@@ -1,0 +1,95 @@
+"""`streamnb replay`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from streamnb.analysis import summary
+from streamnb.analysis.replay import Replay
+from streamnb.cli.history import History, history_options
+from streamnb.cli.options import DurationType, pick_station, station_option
+from streamnb.config import load_config
+from streamnb.errors import StreamnbError
+from streamnb.formats.verdict_csv import VerdictWriter
+from streamnb.monitor.block import NORMAL, UNLABELLED
+
+_OUTPUT = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
+
+
+def _check_outputs(outputs: list[Path], inputs: list[Path], state_dir: Path) -> None:
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise StreamnbError(f"--out and --report both name {outputs[0]}; give each its own file")
+    for path in outputs:
+        if path.exists() and any(map(path.samefile, inputs)):
+            raise StreamnbError(f"{path} is one of the inputs; write to another file")
+        if path.exists() and path.resolve().parent == state_dir.resolve():
+            raise StreamnbError(f"{path} is in the state folder; write to another file")
+        if not path.parent.is_dir():
+            raise StreamnbError(f"{path}: there is no folder {path.parent}; create it first")
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[TextIO]:
+    """A stream that takes the place of `path` only if all goes well. A pipe is written as it is."""
+    direct = path.exists() and not path.is_file()
+    draft = path if direct else path.resolve().with_name(f".streamnb-{os.urandom(6).hex()}.part")
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as stream:
+            yield stream
+        if not direct:
+            draft.replace(path.resolve())
+    finally:
+        if not direct:
+            draft.unlink(missing_ok=True)
+
+
+@click.command()
+@click.argument("config_file", metavar="CONFIG", type=click.Path(path_type=Path))
+@station_option
+@click.option(
+    "--label",
+    type=click.Choice(["normal"], case_sensitive=False),
+    help="Treat readings without a label as normal.",
+)
+@click.option(
+    "--label-delay",
+    type=DurationType(),
+    default="0s",
+    show_default=True,
+    help="How long after its reading a label becomes known, like 1d.",
+)
+@click.option("--out", metavar="CSV", type=_OUTPUT, help="Write each reading's verdict.")
+@history_options
+def replay(
+    config_file: Path,
+    history: History,
+    station: str | None,
+    label: str | None,
+    label_delay: int,
+    out: Path | None,
+) -> None:
+    """Run history through a fresh station and score it.
+
+    Each reading is judged before its label is learned. Stored state is not touched.
+    """
+    config = load_config(config_file)
+    _, settings = pick_station(config, station)
+    outputs = [path for path in (out,) if path]
+    _check_outputs(outputs, [config_file, *history.files], config.state_dir)
+    run = Replay(settings, label_delay)
+    with ExitStack() as files:
+        writer = VerdictWriter(files.enter_context(_replacing(out)), settings) if out else None
+        for block in history.blocks(config, settings):
+            if label:
+                block.label[block.label == UNLABELLED] = NORMAL
+            verdicts = run.process(block)
+            if writer:
+                writer.write(verdicts)
+    for name, value, detail in summary.counts(run.scores) + summary.figures(run.scores):
+        click.echo(f"{name:<28} {value:>10}  {detail}".rstrip())
+    if caveat := summary.caveat(run.scores):
+        click.echo(f"\n{caveat}")
