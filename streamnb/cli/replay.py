@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
@@ -16,6 +16,9 @@ from streamnb.config import load_config
 from streamnb.errors import StreamnbError
 from streamnb.formats.verdict_csv import VerdictWriter
 from streamnb.monitor.block import NORMAL, UNLABELLED
+
+if TYPE_CHECKING:
+    from streamnb.analysis.report import Report
 
 _OUTPUT = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
 
@@ -47,6 +50,17 @@ def _replacing(path: Path) -> Iterator[TextIO]:
             draft.unlink(missing_ok=True)
 
 
+def _report(run: Replay) -> "Report":
+    try:
+        from streamnb.analysis.report import Report
+    except ModuleNotFoundError as error:
+        raise StreamnbError(
+            f"--report needs {error.name}, from the `report` extra; "
+            'in streamnb\'s folder, run: pip install ".[report]"'
+        ) from None
+    return Report(run)
+
+
 @click.command()
 @click.argument("config_file", metavar="CONFIG", type=click.Path(path_type=Path))
 @station_option
@@ -63,6 +77,7 @@ def _replacing(path: Path) -> Iterator[TextIO]:
     help="How long after its reading a label becomes known, like 1d.",
 )
 @click.option("--out", metavar="CSV", type=_OUTPUT, help="Write each reading's verdict.")
+@click.option("--report", metavar="HTML", type=_OUTPUT, help="Write a page of charts and tables.")
 @history_options
 def replay(
     config_file: Path,
@@ -71,25 +86,38 @@ def replay(
     label: str | None,
     label_delay: int,
     out: Path | None,
+    report: Path | None,
 ) -> None:
     """Run history through a fresh station and score it.
 
     Each reading is judged before its label is learned. Stored state is not touched.
     """
     config = load_config(config_file)
-    _, settings = pick_station(config, station)
-    outputs = [path for path in (out,) if path]
+    name, settings = pick_station(config, station)
+    outputs = [path for path in (out, report) if path]
     _check_outputs(outputs, [config_file, *history.files], config.state_dir)
     run = Replay(settings, label_delay)
+    page = _report(run) if report else None
+    assumed = 0
     with ExitStack() as files:
+        html = files.enter_context(_replacing(report)) if report else None
         writer = VerdictWriter(files.enter_context(_replacing(out)), settings) if out else None
         for block in history.blocks(config, settings):
             if label:
-                block.label[block.label == UNLABELLED] = NORMAL
+                blank = block.label == UNLABELLED
+                block.label[blank] = NORMAL
+                assumed += int(blank.sum())
             verdicts = run.process(block)
             if writer:
                 writer.write(verdicts)
-    for name, value, detail in summary.counts(run.scores) + summary.figures(run.scores):
-        click.echo(f"{name:<28} {value:>10}  {detail}".rstrip())
+            if page:
+                page.add(verdicts)
+        if not run.scores.readings:
+            raise StreamnbError("the files hold no readings of this station's sensors")
+        if page and html:
+            names = [click.format_filename(file, shorten=True) for file in history.files]
+            html.write(page.render(name, names, config.zone, assumed_normal=assumed > 0))
+    for title, value, detail in summary.counts(run.scores) + summary.figures(run.scores):
+        click.echo(f"{title:<28} {value:>10}  {detail}".rstrip())
     if caveat := summary.caveat(run.scores):
         click.echo(f"\n{caveat}")
