@@ -103,7 +103,7 @@ class Message:
                 if isinstance(record, Flaw):
                     self._problems.add(named or NO_STATION, "bad_shape", *record)
                 else:
-                    self._map(rule, record, {**record.captures, **captures})
+                    self._map(rule, record, {**record.captures, **captures}, named)
         except PayloadError as error:
             self._problems.add(named or NO_STATION, error.reason, "", error)
             if error.reason == "too_large":
@@ -153,16 +153,21 @@ class Message:
             self._find(self._body, path) if found is ABSENT and source.format != "value" else found
         )
 
-    def _map(self, rule: Rule, record: Record, captures: Mapping[str, str]) -> None:
+    def _map(
+        self, rule: Rule, record: Record, captures: Mapping[str, str], named: str | None
+    ) -> None:
         source = rule.source
 
         def lookup(name: str) -> str | None:
             return _as_name(captures.get(name.lower()) or self._look(source, record, name))
 
         for name, choices in rule.where:
-            if (lookup(name) or "").casefold() not in choices:
+            if (given := lookup(name)) is None:
+                absent = f"the message has no {quote(name)} for `where` to test"
+                self._unfed = self._unfed or (named or NO_STATION, absent)
+            if given is None or given.casefold() not in choices:
                 return
-        if (station := _fill(rule.station, lookup)) is None:
+        if (station := named or _fill(rule.station, lookup)) is None:
             cause = f"nothing here fills the station's name, {quote(rule.station)}"
             self._problems.add(NO_STATION, "unknown_station", record.place, cause)
             return
@@ -172,7 +177,10 @@ class Message:
         check_count(0, self._cells)
         if not (found := list(self._values(source, record, target, lookup))):
             if source.format != "value":
-                self._unfed = station, self._why_unfed(source, record, target, lookup)
+                self._unfed = self._unfed or (
+                    station,
+                    self._why_unfed(source, record, target, lookup),
+                )
             return
 
         def report(reason: str, key: str, cause: object) -> None:
@@ -224,8 +232,6 @@ class Message:
     def _why_unfed(
         self, source: Source, record: Record, target: StationConfig, lookup: Lookup
     ) -> str:
-        if self._unfed:
-            return self._unfed[1]
         body = self._find(record.body, source.values) if source.values else record.body
         if not isinstance(body, dict):
             return f"the message has no object at {quote(source.values)}"

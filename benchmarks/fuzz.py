@@ -1,0 +1,140 @@
+"""Fuzz a parser with atheris: `python benchmarks/fuzz.py TARGET [SECONDS]`.
+
+A finding stops the run, with its traceback and the file that holds its input; pass that file in
+place of SECONDS to run it again. To add a target, write a function that returns its seeds, its
+check of one input and its mutator, and list it in TARGETS.
+"""
+
+import json
+import math
+import random
+import re
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+import yaml
+
+with atheris.instrument_imports(include=["streamnb"]):
+    from streamnb.config import ConfigError, load_config, parse_config
+    from streamnb.formats.payloads import REASONS, Decoder
+    from streamnb.formats.times import EARLIEST, LATEST
+
+EXAMPLES = Path(__file__).parents[1] / "config"
+NOW = 1_777_716_000 * 10**9
+ODD_VALUES = [
+    *(None, True, 0, -1, -7999, 0.5, 1e30, 1e308, -1e308, 10**400, math.nan, math.inf, 2**28),
+    *("", " ", "NAN", "on", "1e999", "{a}", "a/#", "+", "*", "\0", "\n", "²", "x" * 300, "[[1]]"),
+    *("9999-12-31T24:00:00", "0001-01-01T00:00:00+23:59", "2026-10-25 02:30:00.1234567"),
+    *([], {}, [[]], [None], ["a", 1], {"a": {}}, {"": 1e30, "b": 1e30}),
+]
+EVERY_OPTION = """
+timezone: Europe/Zurich
+stations:
+  a*:
+    sensors: {g: {}, s: {kind: switch}, c: {kind: counts}, t: {kind: text}}
+sources:
+  - {topic: "all/{x}-{y}", station: "{id}", records: r, label: l, where: {k.0: [1, b]}}
+  - topic: "all/#"
+    station: a
+    timezone: UTC
+    sensors: {"{id}": v, g: {from: v.w, scale: 1e300, offset: 1, missing: 0}, c: v, s: v, t: v}
+"""
+
+
+def reshape(tree, rng):
+    """A copy of nested data with one part dropped, renamed, repeated or replaced."""
+    if not isinstance(tree, dict | list) or not tree or rng.random() < 0.1:
+        if isinstance(tree, str) and rng.random() < 0.6:
+            return atheris.Mutate(tree.encode(), len(tree) + 20).decode(errors="ignore")
+        return rng.choice(ODD_VALUES)
+    tree = tree.copy()
+    key = rng.choice(list(tree) if isinstance(tree, dict) else range(len(tree)))
+    if (choice := rng.random()) < 0.05:
+        del tree[key]
+    elif choice < 0.15 and isinstance(tree, dict):
+        tree[str(reshape(key, rng))] = tree[key]
+    elif choice < 0.15:
+        tree.append(tree[key])
+    else:
+        tree[key] = reshape(tree[key], rng)
+    return tree
+
+
+def mutator(load, dump, skip=0):
+    """Mostly keeps an input well formed, as the parsers in C and Rust give no coverage."""
+
+    def mutate(data, size, seed):
+        rng = random.Random(seed)
+        if rng.random() < 0.7:
+            with suppress(ValueError, RecursionError, yaml.YAMLError):
+                return (data[:skip] + dump(reshape(load(data[skip:]), rng)).encode())[:size]
+        return atheris.Mutate(data, size)
+
+    return mutate
+
+
+def payloads():
+    """The first byte picks a config and a topic. Decoding never raises, and its results hold."""
+    config = parse_config(EVERY_OPTION)
+    reading = {"time": "2026-05-02T10:00:00", "g": 1, "s": "on", "c": {"a": 2}, "t": "wet"}
+    record = {**reading, "id": "a", "l": "alert", "k": [1], "v": {"w": 2}}
+    cases = [
+        (config, "streamnb/a/readings", json.dumps([{**reading, "label": 0}]).encode()),
+        (config, "all/b-c", json.dumps({"r": [record, record], **record}).encode()),
+    ]
+    folder = EXAMPLES / "sources"
+    for file in sorted(folder.glob("*.yaml")):
+        for topic, sample in re.findall(r"streamnb decode \S+ (\S+) (\S+)", file.read_text()):
+            cases.append((load_config(file), topic, (folder / sample).read_bytes()))
+    decoders = [Decoder(config) for config, _, _ in cases]
+
+    def check(data):
+        case = data[0] % len(cases) if data else 0
+        config, topic, _ = cases[case]
+        for result in decoders[case].decode(topic, data[1:], NOW):
+            assert re.fullmatch("[^/+#]{1,200}", result.station) and result.station.isprintable()
+            for reason, detail in result.problems:
+                assert reason in REASONS and detail.isprintable() and len(detail) <= 500
+            for time, values, label, extras in result.readings:
+                assert result.known and len(values) == len(config.station(result.station).names)
+                assert time is None or EARLIEST <= time < LATEST
+                assert all(type(value) is float and not abs(value) > 1e30 for value in values)
+                assert label in (-1, 0, 1)
+                json.dumps(extras, allow_nan=False, ensure_ascii=False).encode()
+
+    seeds = [bytes([index]) + payload for index, (_, _, payload) in enumerate(cases)]
+    return seeds, check, mutator(json.loads, json.dumps, skip=1)
+
+
+def config():
+    """Loading raises only ConfigError, and a config that loads can be used."""
+
+    def check(data):
+        with suppress(ConfigError):
+            Decoder(parse_config(data))
+
+    seeds = [EVERY_OPTION.encode(), *(file.read_bytes() for file in EXAMPLES.rglob("*.yaml"))]
+    return seeds, check, mutator(lambda text: yaml.load(text, yaml.CBaseLoader), json.dumps)
+
+
+TARGETS = {"payloads": payloads, "config": config}
+
+
+def main(target="", limit="120"):
+    if target not in TARGETS:
+        sys.exit(f"{__doc__}\nTargets: {', '.join(TARGETS)}")
+    seeds, check, mutate = TARGETS[target]()
+    folder = Path(tempfile.mkdtemp(prefix=f"fuzz-{target}-"))
+    for index, seed in enumerate(seeds):
+        (folder / f"seed-{index}").write_bytes(seed)
+    work = [f"-max_total_time={limit}", str(folder)] if limit.isdigit() else [limit]
+    flags = ["-timeout=10", "-max_len=8192", f"-artifact_prefix={folder}/"]
+    atheris.Setup([sys.argv[0], *flags, *work], check, custom_mutator=mutate)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
