@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streamnb.config import Config
 from streamnb.config.topics import Filter, cover, to_filter
-from streamnb.formats.mapper import Message, Rule
+from streamnb.formats.mapper import Message
 from streamnb.formats.messages import (
     REASONS,
     Decoded,
@@ -16,6 +16,7 @@ from streamnb.formats.messages import (
     unknown_station,
 )
 from streamnb.formats.native import NativeReader
+from streamnb.formats.rules import Rule
 
 __all__ = ["REASONS", "Decoded", "Decoder", "PayloadError", "Problem", "Reading", "read_json"]
 
