@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.bayes.inputs import Chunk, row_values
+from streamnb.bayes.inputs import CHUNK_ROWS, CHUNK_VALUES, Chunk, row_values
 from streamnb.bayes.labels import Array, check_priors, check_weights, column, encode
-from streamnb.bayes.moments import Floats
+from streamnb.bayes.moments import Floats, ones
 from streamnb.bayes.saving import Saveable
 
 
@@ -39,16 +39,13 @@ class NaiveBayes(Saveable):
         priors = check_priors(given, labels, final=len(labels) > 1)
         return priors if len(priors) == len(labels) else [1.0]
 
-    def _log_priors(self) -> list[float]:
-        """A class with no rows is never predicted, and some class with rows always can be."""
+    def _odds(self) -> list[float]:
+        """The prior, up to a factor. A class with no rows gets none, and some class gets some."""
         counts = self._tally.counts
-        logs = [
-            math.log(prior) if prior and count else -math.inf
-            for prior, count in zip(self._priors(), counts, strict=True)
-        ]
-        if max(logs) == -math.inf:
-            return [math.log(count / sum(counts)) if count else -math.inf for count in counts]
-        return logs
+        odds = self._shares() if self._given_priors() is None else self._priors()
+        if 0.0 in counts:
+            odds = [share if count else 0.0 for share, count in zip(odds, counts, strict=True)]
+        return odds if any(odds) else counts
 
     @property
     def class_prior_(self) -> Floats:
@@ -109,22 +106,19 @@ class NaiveBayes(Saveable):
 
         Features that the model has never met are ignored.
         """
-        if not any(self._tally.counts):
+        scores = self._scores_one(x)
+        if not scores:
             return {}
-        likelihoods = np.add.reduce(self._terms_one(x)[1], 1).tolist()
-        scores = [
-            prior + max(likelihood, LEAST_LOG)
-            for prior, likelihood in zip(self._log_priors(), likelihoods, strict=True)
-        ]
-        best = max(scores)
-        odds = [math.exp(score - best) for score in scores]
-        total = sum(odds)
-        return {label: odds[row] / total for label, row in self._tally.labels.items()}
+        best, total = max(scores), 0.0
+        for row, score in enumerate(scores):
+            scores[row] = odds = math.exp(score - best)
+            total += odds
+        return {label: scores[row] / total for label, row in self._tally.labels.items()}
 
     def predict_one(self, x: Any) -> Any:
         """The most probable class of one row; None before any learning."""
-        probabilities = self.predict_proba_one(x)
-        return max(probabilities, key=probabilities.__getitem__, default=None)
+        scores = self._scores_one(x)
+        return [*self._tally.labels][scores.index(max(scores))] if scores else None
 
     def contributions_one(self, x: Any) -> dict[Any, dict[Any, float]]:
         """Each feature's log-likelihood under each class: `{feature: {label: value}}`.
@@ -134,15 +128,30 @@ class NaiveBayes(Saveable):
         """
         if not any(self._tally.counts):
             return {}
-        names, terms = self._terms_one(x)
+        self._check_params(len(self._tally.names))
+        names, terms = self._row_terms(self._row(x))
         return {
             name: dict(zip(self._tally.labels, values, strict=True))
             for name, values in zip(names, terms.T.tolist(), strict=True)
         }
 
-    def _terms_one(self, x: Any) -> tuple[Iterable[Any], Floats]:
-        self._check_params(len(self._tally.names))
-        return self._row_terms(self._row(x))
+    def _row_log_likelihood(self, x: dict[Any, Any]) -> list[float]:
+        """By class, up to a constant."""
+        terms = self._row_terms(x)[1]
+        likelihoods: list[float] = terms.dot(ones(terms.shape[1])).tolist()
+        return likelihoods
+
+    def _scores_one(self, x: Any) -> list[float]:
+        """Joint log-probabilities, up to a constant. Plain floats beat numpy at this size."""
+        tally = self._tally
+        if not any(tally.counts):
+            return []
+        self._check_params(len(tally.names))
+        scores = self._row_log_likelihood(self._row(x))
+        for row, odds in enumerate(self._odds()):
+            score = scores[row] if scores[row] > LEAST_LOG else LEAST_LOG
+            scores[row] = score + math.log(odds) if odds else -math.inf
+        return scores
 
     def _known(self, x: dict[Any, Any]) -> tuple[dict[Any, Any], list[int], Floats]:
         """The part of a row that the model has features for, its columns and its values."""
@@ -157,8 +166,9 @@ class NaiveBayes(Saveable):
         return self._batch(X, self._tally.names)
 
     def _scores(self, batch: Any, *, prior: bool = True) -> Iterator[tuple[slice, Floats]]:
-        logs = np.array(self._log_priors())[:, None] if prior else 0.0
-        for chunk in self._chunks(batch, 1 << 18):
+        logs = _log_shares(self._odds())[:, None] if prior else 0.0
+        rows = min(CHUNK_VALUES // len(self._tally.labels) + 1, CHUNK_ROWS)
+        for chunk in self._chunks(batch, lambda: (CHUNK_VALUES, rows)):
             yield chunk.rows, np.add(self._log_likelihood(chunk), logs, order="C")
 
     def _table(self, X: Any, finish: Callable[[Floats], Floats], *, prior: bool = True) -> Floats:
@@ -171,6 +181,11 @@ class NaiveBayes(Saveable):
 
 LEAST_LOG = -1e300
 """Stands for a log-likelihood that overflowed, so that no probability is NaN."""
+
+
+def _log_shares(odds: list[float]) -> Floats:
+    total = math.log(sum(odds))
+    return np.array([math.log(share) - total if share else -math.inf for share in odds])
 
 
 def _softmax(scores: Floats) -> Floats:
@@ -200,6 +215,7 @@ class TabularNB(NaiveBayes):
         """
         batch = self._query(X)
         result = np.empty((len(batch), *self._tally.table.shape[1:]))
-        for chunk in batch.chunks(self._domain(), 1 << 15, dense=True):
+        rows = CHUNK_VALUES // self._tally.table[0].size + 1
+        for chunk in batch.chunks(self._domain(), lambda: (CHUNK_VALUES, rows), dense=True):
             result[chunk.rows] = self._terms(chunk.values[:, None])
         return result

@@ -82,6 +82,7 @@ class BernoulliNB(CountingNB):
     def _learn_row(
         self, row: int, columns: list[int] | None, values: Floats, complete: bool, weight: float
     ) -> None:
+        self._cache.clear()
         table, cells = self._tally.table, slice(None) if columns is None else columns
         table[0, row][cells] += self._on(values) * weight
         if not complete:

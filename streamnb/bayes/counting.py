@@ -67,15 +67,18 @@ def log_ratio(counts: Floats, totals: Floats) -> Floats:
 def add_by_class(sums: Floats, values: Any, rows: Array, weights: Floats | None) -> None:
     """Add each row of dense or sparse `values` to the row of `sums` that `rows` gives it."""
     classes, features = sums.shape
-    if isinstance(values, np.ndarray) or classes <= 4:
+    dense = isinstance(values, np.ndarray)
+    if classes <= (32 if dense else 4):  # With few classes a matrix product is quickest.
         members = np.zeros((len(rows), classes))
         members[np.arange(len(rows)), rows] = 1.0 if weights is None else weights
         sums += members.T @ values
         return
-    lengths = np.diff(values.indptr)
+    lengths = features if dense else np.diff(values.indptr)
     cells = np.repeat(rows * features, lengths)
-    cells += values.indices
-    amounts = values.data if weights is None else values.data * np.repeat(weights, lengths)
+    cells += np.tile(np.arange(features), len(rows)) if dense else values.indices
+    amounts = stored(values).ravel()
+    if weights is not None:
+        amounts = amounts * np.repeat(weights, lengths)
     np.add.at(sums.reshape(-1), cells, amounts)
 
 

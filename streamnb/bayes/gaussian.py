@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ from streamnb.bayes.base import LEAST_LOG, TabularNB
 from streamnb.bayes.inputs import REALS, Chunk, row_values
 from streamnb.bayes.labels import Array, Priors
 from streamnb.bayes.learner import check_amount
-from streamnb.bayes.moments import Floats, Moments, log_density
+from streamnb.bayes.moments import Floats, Moments, log_density, ones
 from streamnb.bayes.tally import Tally
 
 _LEAST_SMOOTHING = 1e-30  # So that a class that never varied has a density at var_smoothing=0.
 _CACHED_VALUES = 1 << 15  # Two arrays of this many floats stay in the processor's cache.
-_ones = lru_cache(maxsize=8)(np.ones)
+_FEW_STATISTICS = 64
 
 
 class GaussianNB(TabularNB):
@@ -71,26 +71,20 @@ class GaussianNB(TabularNB):
         return np.array(Moments(*ours).merge(Moments(*theirs)))
 
     def _learn_chunk(self, tally: Tally, chunk: Chunk, rows: Array, weights: Floats | None) -> None:
-        table, values = tally.table, chunk.values
-        part = np.zeros_like(table)
-        order = rows.astype(np.min_scalar_type(table.shape[1])).argsort(kind="stable")
-        start = 0
-        for row, stop in enumerate(np.bincount(rows).cumsum().tolist()):
-            if stop > start:
-                members, start = order[start:stop], stop
-                own = values.take(members, 0) if values.flags.c_contiguous else values[members]
-                part[:, row] = Moments.of(own, None if weights is None else weights[members])
-        table[:] = self._combine(table, part) if chunk.rows.start else part
+        table = tally.table
+        part = Moments.by_group(
+            chunk.values, rows, len(tally.labels), weights, complete=chunk.complete
+        )
+        table[0], table[1], table[2] = Moments(*table).merge(part) if chunk.rows.start else part
 
     def _learn_row(
         self, row: int, columns: list[int] | None, values: Floats, complete: bool, weight: float
     ) -> None:
+        self._cache.clear()
         table = self._tally.table
         cells = table[:, row] if columns is None else table[:, row, columns]
-        if not complete:
-            Moments(cells[0], cells[1], cells[2]).add(values, weight)
-        elif weight:
-            Moments(cells[0], cells[1], cells[2]).add(values, weight, complete=True)
+        moments = Moments(cells[0], cells[1], cells[2])
+        moments.add(values, weight, complete=complete)
         if columns is not None:
             table[:, row, columns] = cells
 
@@ -109,53 +103,113 @@ class GaussianNB(TabularNB):
 
     def _normals(self) -> tuple[Floats, Floats]:
         """The mean and variance to predict with; a variance is NaN if it is no evidence."""
-        normals: tuple[Floats, Floats] | None = self._cache.get("predictor")
+        normals: tuple[Floats, Floats] | None = self._cache.get("normals")
         if normals is None:
-            mean, variance, overall = self._fitted()
-            smoothing = overall * max(self.var_smoothing, _LEAST_SMOOTHING)
-            smoothing[smoothing < 1e-300] = np.nan
+            mean, variance, smoothing = self._fitted()
+            smoothing *= self.var_smoothing or _LEAST_SMOOTHING
+            if np.count_nonzero(smoothing) < len(smoothing):
+                smoothing[smoothing == 0] = np.nan
             variance += smoothing
-            normals = self._cache["predictor"] = mean, variance
+            normals = self._cache["normals"] = mean, variance
         return normals
 
     def _terms(self, values: Floats) -> Floats:
         return log_density(values, *self._normals())
 
-    def _row_terms(self, x: dict[Any, Any]) -> tuple[Iterable[Any], Floats]:
+    def _values(self, x: dict[Any, Any]) -> Floats:
         names = self._tally.names
-        if list(x) != list(names):
-            x = {name: x.get(name, np.nan) for name in names}
-        return names, self._terms(row_values(x, REALS)[0])
+        if [*x] != [*names]:
+            x = {name: x.get(name, math.nan) for name in names}
+        return row_values(x, REALS)[0]
+
+    def _row_terms(self, x: dict[Any, Any]) -> tuple[Iterable[Any], Floats]:
+        return self._tally.names, self._terms(self._values(x))
+
+    def _row_log_likelihood(self, x: dict[Any, Any]) -> list[float]:
+        table = self._tally.table
+        if table.size > _FEW_STATISTICS:
+            return super()._row_log_likelihood(x)
+        # `_normals` and `log_density` in plain floats: in a small model, calling numpy costs more
+        # than the arithmetic does.
+        share, log = self.var_smoothing or _LEAST_SMOOTHING, math.log
+        sums = [0.0] * table.shape[1]
+        for value, classes in zip(self._values(x).tolist(), table.T.tolist(), strict=True):
+            total = centre = squares = 0.0
+            for weight, mean, m2 in classes:
+                if weight:
+                    delta = mean - centre
+                    step = delta * (weight / (total + weight))
+                    centre += step
+                    squares += m2 + total * delta * step
+                    total += weight
+            smoothing = squares and squares / total * share
+            if smoothing and value == value:
+                for row, (weight, mean, m2) in enumerate(classes):
+                    if not weight:
+                        weight, mean, m2 = total, centre, squares
+                    variance, delta = m2 / weight + smoothing, value - mean
+                    sums[row] -= 0.5 * (delta * delta / variance + log(variance))
+        return sums
 
     def _log_likelihood(self, chunk: Chunk) -> Floats:
-        # The sum of `_terms` over features, as its peak less a weighted squared distance.
-        mean, variance = self._normals()
-        peaks = log_density(mean, mean, variance)
-        slopes = np.fmin(-0.5 / variance, 0.0)
-        rows, features = chunk.values.shape
-        result = np.empty((len(mean), rows))
-        step = max(1, _CACHED_VALUES // features)
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
+            if "expansion" not in self._cache:
+                self._cache["expansion"] = _Expansion(*self._normals())
+            rows, features = chunk.values.shape
+            result = np.empty((len(self._tally.labels), rows))
+            step = max(_CACHED_VALUES // features, 32)
             for start in range(0, rows, step):
-                values, scores = chunk.values[start : start + step], result[:, start : start + step]
-                if features < 64:  # numpy's loops are fast only along a long axis.
-                    values = np.asfortranarray(values)
-                missing = None if chunk.complete else np.isnan(values)
-                squares = np.empty_like(values)
-                for row, centre in enumerate(mean):
-                    np.square(np.subtract(values, centre, out=squares), out=squares)
-                    if missing is not None:
-                        np.fmax(squares, 0.0, out=squares)
-                    np.dot(squares, slopes[row], out=scores[row])
-                scores += (
-                    peaks.sum(axis=1, keepdims=True) if missing is None else peaks @ ~missing.T
-                )
-        return np.maximum(result, LEAST_LOG, out=result)
+                values = chunk.values[start : start + step]
+                scores = self._cache["expansion"].total(values, chunk.complete)
+                np.fmax(scores, LEAST_LOG, out=result[:, start : start + step])
+        return result
+
+
+class _Expansion:
+    """`log_density` summed over features, as two matrix products about a common centre.
+
+    Expanding the square loses digits where a class is narrow and far from the centre, so those
+    terms are worked out directly.
+    """
+
+    def __init__(self, mean: Floats, variance: Floats) -> None:
+        centre = mean.sum(axis=0) / len(mean)
+        offset = mean - centre
+        slope = np.fmin(-0.5 / variance, 0.0)
+        narrow = offset * offset > 1e4 * variance
+        self.centre = centre[:, None]
+        self.square = np.where(narrow, 0.0, slope)
+        self.linear = -2 * self.square * offset
+        self.constants = log_density(np.where(narrow, mean, centre), mean, variance)
+        self.constant = self.constants.sum(axis=1, keepdims=True)
+        self.direct = []
+        for row in narrow.any(axis=1).nonzero()[0]:
+            [columns] = narrow[row].nonzero()
+            self.direct.append((row, columns, offset[row, columns, None], slope[row, columns]))
+
+    def total(self, rows: Floats, complete: bool) -> Floats:
+        """The log-likelihoods of some rows, with shape (classes, rows)."""
+        # numpy's loops are fast only along a long axis, so few features are transposed in memory.
+        values = np.subtract(rows.T, self.centre, order="C" if len(self.centre) < 32 else "K")
+        constant = self.constant
+        if not complete:
+            missing = np.isnan(values)
+            np.copyto(values, 0.0, where=missing)
+            constant = self.constants @ ~missing
+        scores: Floats = self.linear @ values
+        scores += constant
+        for row, columns, offset, slope in self.direct:
+            distance = values[columns] - offset
+            if not complete:
+                distance[missing[columns]] = 0.0
+            scores[row] += slope @ np.square(distance, out=distance)
+        scores += self.square @ np.square(values, out=values)
+        return scores
 
 
 def _pool(weight: Floats, mean: Floats, m2: Floats, origin: Floats) -> tuple[Floats, Floats]:
     """All classes' mean, less `origin`, and their variance: exactly 0 for a constant feature."""
-    add_up = _ones(len(weight)).dot
+    add_up = ones(len(weight)).dot
     total = add_up(weight)
     distance = mean - origin
     moment = weight * distance

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
@@ -15,7 +16,11 @@ Names = dict[Any, int] | range
 LARGEST = 1e100
 """Past this a value is refused, so that weighted sums of squares cannot overflow."""
 
-MOST_ROWS = 1 << 15
+Limits = Callable[[], tuple[int, int]]
+"""Gives the most values, and the most rows, that the next chunk should hold."""
+
+CHUNK_VALUES = 1 << 18
+CHUNK_ROWS = 1 << 15
 
 
 class Domain(NamedTuple):
@@ -69,14 +74,17 @@ def floats(values: Any, place: Callable[..., str]) -> Floats:
 
 def row_values(row: dict[Any, Any], domain: Domain) -> tuple[Floats, bool]:
     """The checked values of one row, and whether none is NaN."""
+    given = row.values()
+    try:  # For an ordinary row this is quicker than any check in numpy.
+        if math.hypot(*given) <= domain.high and (domain.low or min(given, default=0) >= 0):
+            return np.fromiter(given, float, len(row)), True
+    except (TypeError, ValueError, OverflowError):
+        pass
 
     def place(column: int) -> str:
         return f"feature {list(row)[column]!r}"
 
-    try:
-        values = np.fromiter(row.values(), np.float64, len(row))
-    except (TypeError, ValueError, OverflowError):
-        values = floats(np.fromiter(row.values(), object, len(row)), place)
+    values = floats(np.fromiter(given, object, len(row)), place)
     return values, domain.check(values, place)
 
 
@@ -139,21 +147,21 @@ class Matrix:
     def __len__(self) -> int:
         return int(self.length)
 
-    def chunks(self, domain: Domain, size: int, *, dense: bool) -> Iterator[Chunk]:
-        """Checked chunks of about `size` values. Sparse ones stay so unless `dense`."""
-        if self.sparse and not dense:
-            yield from self._sparse_chunks(domain, size)
-            return
-        step = min(max(size // len(self.names), 8), MOST_ROWS)
-        # Slicing a frame is slow, so it is converted several chunks at a time.
-        stride = step * max(1, (1 << 20) // size) if self.frame else step
-        for first in range(0, self.length, stride):
-            part = self._dense(first, first + stride)
-            for start in range(0, len(part), step):
-                place = self._place(first + start)
-                values = floats(part[start : start + step], place)
-                rows = slice(first + start, first + start + len(values))
-                yield Chunk(rows, values, domain.check(values, place))
+    def chunks(self, domain: Domain, limits: Limits, *, dense: bool) -> Iterator[Chunk]:
+        """Checked chunks within the `limits` of the moment. Sparse stays so unless `dense`."""
+        start = 0
+        while start < self.length:
+            size, rows = limits()
+            if self.sparse and not dense:
+                chunk = self._sparse_chunk(domain, start, size, rows)
+            else:
+                size = max(size, 1 << 20) if self.frame else size  # Slicing a frame is slow.
+                stop = min(start + min(max(size // len(self.names), 8), rows), self.length)
+                place = self._place(start)
+                values = floats(self._dense(start, stop), place)
+                chunk = Chunk(slice(start, stop), values, domain.check(values, place))
+            yield chunk
+            start = chunk.rows.stop
 
     def _place(self, start: int) -> Callable[..., str]:
         return lambda row, column: f"row {start + row}, feature {list(self.names)[column]!r} of X"
@@ -172,27 +180,23 @@ class Matrix:
                 part = np.where(frame.isna(), np.nan, part)
         return part if self.order is None else part[:, self.order]
 
-    def _sparse_chunks(self, domain: Domain, size: int) -> Iterator[Chunk]:
-        X, start = self.data, 0
-        while start < self.length:
-            first = int(X.indptr[start])
-            ends = X.indptr[start + 1 : start + MOST_ROWS + 1] - first
-            stop = start + max(1, int(ends.searchsorted(size, "right")))
-            part = X
-            if stop - start < self.length or X.dtype != np.float64:
-                held = slice(first, X.indptr[stop])
-                part = type(X)((stop - start, X.shape[1]))
-                part.data = X.data[held].astype(np.float64, copy=False)
-                part.indices, part.indptr = X.indices[held], X.indptr[start : stop + 1] - first
-            if self.order is not None:
-                part = part[:, self.order]
+    def _sparse_chunk(self, domain: Domain, start: int, size: int, rows: int) -> Chunk:
+        X = part = self.data
+        first = X.indptr[start]
+        ends = X.indptr[start + 1 : start + rows + 1] - first
+        stop = start + max(1, int(ends.searchsorted(size, "right")))
+        if stop - start < self.length or X.dtype != np.float64:
+            held = slice(first, X.indptr[stop])
+            part = type(X)((stop - start, X.shape[1]))  # Filled by hand, as slicing would copy.
+            part.data = X.data[held].astype(np.float64, copy=False)
+            part.indices, part.indptr = X.indices[held], X.indptr[start : stop + 1] - first
+        if self.order is not None:
+            part = part[:, self.order]
 
-            def place(at: int, part: Any = part, start: int = start) -> str:
-                row = part.indptr.searchsorted(at, "right") - 1
-                return self._place(start)(row, part.indices[at])
+        def place(at: int) -> str:
+            return self._place(start)(part.indptr.searchsorted(at, "right") - 1, part.indices[at])
 
-            yield Chunk(slice(start, stop), part, domain.check(part.data, place))
-            start = stop
+        return Chunk(slice(start, stop), part, domain.check(part.data, place))
 
 
 def _column_names(columns: Any) -> Names:

@@ -9,7 +9,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from streamnb.bayes.estimator import Estimator
-from streamnb.bayes.inputs import REALS, Chunk, Domain, Matrix, Names, as_row, row_values
+from streamnb.bayes.inputs import (
+    CHUNK_ROWS,
+    CHUNK_VALUES,
+    REALS,
+    Chunk,
+    Domain,
+    Limits,
+    Matrix,
+    Names,
+    as_row,
+    row_values,
+)
 from streamnb.bayes.labels import (
     WEIGHTS,
     Array,
@@ -46,7 +57,10 @@ class Learner(Estimator, ABC):
     def _learn_row(
         self, row: int, columns: list[int] | None, values: Floats, complete: bool, weight: float
     ) -> None:
-        """Add to the model's table; `columns` is None if the values are all features, in order."""
+        """Add to the model's table, and update or drop what is cached.
+
+        `columns` is None if the values are all the features, in order.
+        """
 
     def _combine(self, ours: Floats, theirs: Floats) -> Floats:
         return ours + theirs
@@ -63,8 +77,8 @@ class Learner(Estimator, ABC):
     def _batch(self, X: Any, names: Names) -> Any:
         return Matrix(X, names, type(self).__name__)
 
-    def _chunks(self, batch: Any, size: int) -> Iterator[Chunk]:
-        chunks: Iterator[Chunk] = batch.chunks(self._domain(), size, dense=self._DENSE)
+    def _chunks(self, batch: Any, limits: Limits) -> Iterator[Chunk]:
+        chunks: Iterator[Chunk] = batch.chunks(self._domain(), limits, dense=self._DENSE)
         return chunks
 
     def _as_row(self, x: Any) -> dict[Any, Any]:
@@ -108,26 +122,30 @@ class Learner(Estimator, ABC):
         Features and classes are added as they appear.
         """
         tally = self._tally
+        names = tally.names
         x = self._row(x)
         if not (type(w) is float and 0 <= w <= WEIGHTS.high):
             w = float(check_weights([w])[0])
-        in_place = list(x) == list(tally.names) if len(x) == len(tally.names) else False
-        self._check_params(len(x) if in_place else len(tally.names) + self._count_new(x))
+        in_place = len(x) == len(names) and [*x] == [*names]
+        self._check_params(len(names) if in_place else len(names) + self._count_new(x))
         values, complete = row_values(x, self._domain())
         try:
             row = tally.labels[y]
-            self._check_classes(tally.labels, final=tally.closed)
         except (KeyError, TypeError):
-            y = plain(y)
-            if tally.closed:
-                _check_declared([y], tally.labels)
-            self._check_classes([*tally.labels, y], final=False)
-            [row] = tally.add_classes([y])
-            self._cache.clear()
+            row = self._add_class(plain(y))
+        else:
+            self._check_classes(tally.labels, final=tally.closed)
         columns = None if in_place else tally.add_features(x, spare=not self._DENSE)
-        self._cache.pop("predictor", None)
         self._learn_row(row, columns, values, complete, w)
         tally.counts[row] += w
+
+    def _add_class(self, label: Any) -> int:
+        tally = self._tally
+        if tally.closed:
+            _check_declared([label], tally.labels)
+        self._check_classes([*tally.labels, label], final=False)
+        self._cache.clear()
+        return tally.add_classes([label])[0]
 
     def merge(self, other: Self) -> Self:
         """Take in all that another model has learned, as if trained on its rows too."""
@@ -149,9 +167,9 @@ class Learner(Estimator, ABC):
                     )
         return row
 
-    def _count_new(self, features: Iterable[Any]) -> int:
+    def _count_new(self, features: Collection[Any]) -> int:
         names = self._tally.names
-        return sum(name not in names for name in features) if isinstance(names, dict) else 0
+        return len(features) - sum(map(names.__contains__, features))
 
     def _check_classes(self, labels: Collection[Any], *, final: bool) -> None:
         if (priors := self._given_priors()) is not None:
@@ -165,7 +183,13 @@ class Learner(Estimator, ABC):
                 sample_weight = np.broadcast_to(sample_weight, len(batch))
             sample_weight = column(sample_weight, "sample_weight", len(batch))
         part = Tally(len(self._STATISTICS), batch.names)
-        for chunk in self._chunks(batch, max(1 << 18, 32 * len(batch.names))):
+
+        def limits() -> tuple[int, int]:
+            # A chunk also costs a pass over the table, so it has to outweigh the table.
+            cells = len(part.labels) * len(part.names)
+            return max(CHUNK_VALUES, cells * (128 if self._DENSE else 2)), CHUNK_ROWS
+
+        for chunk in self._chunks(batch, limits):
             weights = None
             if sample_weight is not None:
                 weights = check_weights(sample_weight[chunk.rows], chunk.rows.start)

@@ -10,6 +10,10 @@ import numpy as np
 Floats = np.ndarray[Any, np.dtype[np.float64]]
 
 LOG_2PI = math.log(2 * math.pi)
+# On small arrays, numpy takes these sooner than it takes Python floats.
+_ZERO, _ONE, _MINUS_HALF, _LOG_2PI = map(np.array, (0.0, 1.0, -0.5, LOG_2PI))
+_ONES = np.ones(4096)
+_ONES.flags.writeable = False
 _TINY = 5e-324  # Raising a zero divisor to this turns 0 / 0 into 0 and changes nothing else.
 
 
@@ -38,31 +42,36 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, values: Floats, weights: Floats | None = None) -> Moments:
         """Summarise (rows, features) values, with a weight for each row or for each value."""
-        rows, features = values.shape
-        if not rows:
-            return cls.zeros(features)
-        # Sums are taken about the heaviest value. It is within sqrt(rows) deviations of the mean,
-        # so one pass loses no more digits than the row count has, however large the offset.
-        if weights is None or weights.ndim == 1:
-            by_row = np.ones(rows) if weights is None else weights
-            origin = values[0 if weights is None else weights.argmax()]
-            centred = values - origin
-            first = by_row @ centred
-            if not math.isnan(first @ np.ones(features)):
-                total = np.full(features, rows if weights is None else weights.sum(), np.float64)
-                centred *= centred
-                return cls._from_sums(total, origin, first, by_row @ centred)
-            weights = by_row[:, None]
-        known = ~np.isnan(values)
-        weights = known * weights
-        values = np.where(known, values, 0.0)
-        origin = values[weights.argmax(axis=0), np.arange(features)]
-        values -= origin
-        ones = np.ones(rows)
-        total = ones @ weights
-        weights *= values
-        values *= weights
-        return cls._from_sums(total, origin, ones @ weights, ones @ values)
+        if not len(values):
+            return cls.zeros(values.shape[1])
+        sums = np.empty((4, values.shape[1]))
+        _add_up(np.array(values, np.float64), weights, False, sums)
+        return cls._from_sums(*sums)
+
+    @classmethod
+    def by_group(
+        cls,
+        values: Floats,
+        groups: np.ndarray[Any, Any],
+        count: int,
+        weights: Floats | None = None,
+        *,
+        complete: bool = False,
+    ) -> Moments:
+        """`of` the rows in each of `count` groups, with shape (count, features).
+
+        `groups` numbers each row's group from 0. `complete` promises that no value is NaN.
+        """
+        sums = np.zeros((4, count, values.shape[1]))
+        order = groups.astype(np.min_scalar_type(count)).argsort(kind="stable")
+        start = 0
+        for group, stop in enumerate(np.bincount(groups).cumsum().tolist()):
+            if stop > start:
+                rows, start = order[start:stop], stop
+                # `take` is quicker, but would first copy all of an array in another order.
+                own = values.take(rows, 0) if values.flags.c_contiguous else values[rows]
+                _add_up(own, None if weights is None else weights[rows], complete, sums[:, group])
+        return cls._from_sums(*sums)
 
     @classmethod
     def _from_sums(cls, weight: Floats, origin: Floats, first: Floats, second: Floats) -> Moments:
@@ -75,20 +84,23 @@ class Moments(NamedTuple):
         return self.m2 / np.maximum(self.weight, _TINY)
 
     def add(self, row: Floats, weight: float = 1.0, *, complete: bool = False) -> None:
-        """Take in one row, in place (Welford). `complete` promises no NaN and a weight above 0."""
+        """Take in one row, in place (Welford). `complete` promises that no value is NaN."""
         total, mean, m2 = self
-        if not complete:
-            known = ~np.isnan(row)
-            total[:], mean[:], m2[:] = self.merge(
-                Moments(known * float(weight), np.where(known, row, 0.0), np.zeros_like(m2))
-            )
-            return
         delta = row - mean
+        if not complete:
+            missing = np.isnan(row)
+            delta[missing] = 0.0
         before = total * delta
-        total += weight
-        step = delta / total if weight == 1 else delta * (weight / total)
-        mean += step
-        m2 += before * step
+        if complete and weight == 1:
+            total += _ONE
+            delta /= total
+        else:
+            added = weight if complete else np.where(missing, 0.0, weight)
+            total += added
+            delta *= added / np.maximum(total, _TINY)
+        mean += delta
+        before *= delta
+        m2 += before
 
     def merge(self, other: Moments) -> Moments:
         """The statistics of both sets of values together (Chan, Golub and LeVeque)."""
@@ -103,6 +115,33 @@ class Moments(NamedTuple):
         return Moments(weight, self.mean * (weight > 0), self.m2 * factor)
 
 
+def _add_up(values: Floats, weights: Floats | None, complete: bool, sums: Floats) -> None:
+    """Fill `sums` with the weight, an origin, and the first and second moments about it.
+
+    The origin is the heaviest value. It is within sqrt(rows) deviations of the mean, so one pass
+    loses no more digits than the row count has, however large the offset. Overwrites `values`.
+    """
+    by_row = weights is None or weights.ndim == 1
+    if by_row and (complete or not np.isnan(values).any()):
+        add_up = (ones(len(values)) if weights is None else weights).dot
+        sums[0] = len(values) if weights is None else weights.sum()
+        sums[1] = values[0 if weights is None else weights.argmax()]
+        values -= sums[1]
+        sums[2] = add_up(values)
+        sums[3] = add_up(np.square(values, values))
+        return
+    missing = np.isnan(values)
+    weights = ~missing * (1.0 if weights is None else weights.reshape(len(values), -1))
+    np.copyto(values, 0.0, where=missing)
+    add_up = ones(len(values)).dot
+    sums[0] = add_up(weights)
+    sums[1] = values[weights.argmax(axis=0), np.arange(values.shape[1])]
+    values -= sums[1]
+    weights *= values
+    values *= weights
+    sums[2], sums[3] = add_up(weights), add_up(values)
+
+
 def log_density(values: Floats, mean: Floats, variance: Floats) -> Floats:
     """The Gaussian log-density of each value, and 0 (no evidence) for NaN.
 
@@ -112,7 +151,12 @@ def log_density(values: Floats, mean: Floats, variance: Floats) -> Floats:
     result: Floats = values - mean
     result *= result
     result = result / variance
-    result += np.log(variance) + LOG_2PI
-    result *= -0.5
-    result[np.isnan(result)] = 0.0
+    result += np.log(variance) + _LOG_2PI
+    result *= _MINUS_HALF
+    result[np.isnan(result)] = _ZERO
     return result
+
+
+def ones(length: int) -> Floats:
+    """Read-only ones. A product with them is numpy's quickest sum along a short axis."""
+    return _ONES[:length] if length <= len(_ONES) else np.ones(length)

@@ -57,6 +57,7 @@ class MultinomialNB(CountingNB):
     ) -> None:
         amounts = np.fmax(values, 0.0) * weight
         self._tally.table[0, row][slice(None) if columns is None else columns] += amounts
+        self._cache.pop("predictor", None)
         if "totals" in self._cache:  # Kept up to date, so that a row costs only its own features.
             self._cache["totals"][row] += amounts.sum()
 

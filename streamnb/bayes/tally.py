@@ -23,12 +23,19 @@ class Tally:
         self.closed = False
         """Whether the classes were declared, so that any other label is a mistake."""
         self.names: Names = names or {}
-        self._store = np.zeros((statistics, 0, len(self.names)))
+        self._keep(np.zeros((statistics, 0, len(self.names))))
 
-    @property
-    def table(self) -> Floats:
+    def _keep(self, store: Floats) -> None:
+        self._store = store
+        self.table = store[:, :, : len(self.names)]
         """A view of shape (statistics, classes, features)."""
-        return self._store[:, :, : len(self.names)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_store"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._keep(np.array(self.table))  # Writable, and one with its store again.
 
     def add_classes(self, labels: Collection[Any]) -> list[int]:
         """Make room for any new labels, and return the row of each."""
@@ -36,7 +43,7 @@ class Tally:
             old, counts, store = self.labels, self.counts, self._store
             self.labels = {label: row for row, label in enumerate(in_order({*old, *labels}))}
             self.counts = [counts[old[label]] if label in old else 0.0 for label in self.labels]
-            self._store = np.zeros((len(store), len(self.labels), store.shape[2]))
+            self._keep(np.zeros((len(store), len(self.labels), store.shape[2])))
             if old:
                 self._store[:, [self.labels[label] for label in old]] = store
         return [self.labels[label] for label in labels]
@@ -50,11 +57,13 @@ class Tally:
         if isinstance(known, range):
             return list(names)
         columns = [known.setdefault(name, len(known)) for name in names]
-        statistics, classes, room = self._store.shape
-        if len(known) > room:
-            store = np.zeros((statistics, classes, max(len(known), 2 * room * spare)))
-            store[:, :, :room] = self._store
-            self._store = store
+        if len(known) > self.table.shape[2]:
+            store = self._store
+            statistics, classes, room = store.shape
+            if len(known) > room:
+                store = np.zeros((statistics, classes, max(len(known), 2 * room * spare)))
+                store[:, :, :room] = self._store
+            self._keep(store)
         return columns
 
     def to_dict(self, statistics: Iterable[str]) -> dict[str, Any]:

@@ -11,12 +11,10 @@ from typing import Any
 import numpy as np
 
 from streamnb.bayes.base import NaiveBayes
-from streamnb.bayes.inputs import COUNTS, Chunk, Domain, Names, row_values
+from streamnb.bayes.inputs import CHUNK_VALUES, COUNTS, Chunk, Domain, Limits, Names, row_values
 from streamnb.bayes.labels import Array
 from streamnb.bayes.moments import Floats
 from streamnb.bayes.tally import Tally
-
-_CHUNK_TOKENS = 1 << 16
 
 
 class TokenNB(NaiveBayes):
@@ -63,8 +61,8 @@ class TokenNB(NaiveBayes):
     def _batch(self, X: Any, names: Names) -> _Documents:
         return _Documents(X)
 
-    def _chunks(self, batch: _Documents, size: int) -> Iterator[Chunk]:
-        return batch.chunks()
+    def _chunks(self, batch: _Documents, limits: Limits) -> Iterator[Chunk]:
+        return batch.chunks(max(1, CHUNK_VALUES // max(len(self._tally.labels), 4)))
 
     def _as_row(self, x: Any) -> dict[Any, Any]:
         try:
@@ -133,7 +131,7 @@ class _Documents:
     def __len__(self) -> int:
         return len(self.documents)
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self, most_tokens: int) -> Iterator[Chunk]:
         held: list[Any] = []
         size = 0
         for stop, document in enumerate(self.documents, 1):
@@ -141,7 +139,7 @@ class _Documents:
                 document = _tokens(document, f"row {stop - 1} of X")
             held.append(document)
             size += len(document) + 1
-            if size >= _CHUNK_TOKENS or stop == len(self):
+            if size >= most_tokens or stop == len(self):
                 yield Chunk(slice(stop - len(held), stop), _flatten(held), True)
                 held, size = [], 0
 
