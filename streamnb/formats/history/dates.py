@@ -6,8 +6,7 @@ cells' digits are then read as one matrix. Any other spelling goes to `parse_tim
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, timedelta, timezone, tzinfo
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -23,7 +22,7 @@ _MAX_LENGTH = 60
 _YEAR = "january february march april may june july august september october november december"
 _MONTHS = {name[:end]: month for month, name in enumerate(_YEAR.split(), 1) for end in (3, 4, 9)}
 _CLOCK = r"""(?P<hour>00?) [:.h] (?P<minute>00) (?: [:.](?P<second>00) (?:[.,](?P<part>0+))? )?
-    (?:\ *(?P<half>[ap])\.?m\.?)?"""
+    (?:\s*(?P<half>[ap])\.?m\.?)?"""
 _SHAPE = re.compile(
     rf"""\s* (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )?
     (?P<a>0000|00?|[a-z]{{3,9}}) [-/.\ 年]{{1,2}} (?P<b>00?|[a-z]{{3,9}}) [-/.,\ 月]{{1,2}}
@@ -40,6 +39,10 @@ _COMPACT = re.compile(
 )
 _CLOCK_SHAPE = re.compile(rf"{_CLOCK} \ * (z|utc|gmt)? ([-+]00?(:?00)?)?", re.VERBOSE)
 _SERIAL = re.compile(r"\s*[1-7]\d{4}([.,]\d*)?\s*", re.ASCII)
+_NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?\s*")
+_ELSEWHERE = timezone(timedelta(hours=1))
+_EPOCH = re.compile(r"\s*([1-9]\d{7,18}([.,]\d*)?|\d\.\d{9,}[eE]\+?\d\d?)\s*")
+_DAY = re.compile(r"\s*\d{8}(?!\d)")
 _ZEROS = str.maketrans("123456789", "0" * 9)
 
 
@@ -47,17 +50,21 @@ def _shape_of(text: str) -> str:
     return text.translate(_ZEROS).lower()
 
 
+def _match(text: str) -> re.Match[str] | None:
+    return _parts(_shape_of(text)) if len(text) <= _MAX_LENGTH else None
+
+
 @lru_cache(maxsize=1024)
 def _parts(shape: str) -> re.Match[str] | None:
-    if len(shape) > _MAX_LENGTH or not (match := _SHAPE.fullmatch(shape)):
-        return _COMPACT.fullmatch(shape[: _MAX_LENGTH + 1])
+    if not (match := _SHAPE.fullmatch(shape)):
+        return _COMPACT.fullmatch(shape)
     names = [part for part in match.group("a", "b") if part[0] != "0"]
     return match if len(names) < 2 and set(names) <= _MONTHS.keys() else None
 
 
 def is_date(cell: str) -> bool:
     """Whether this is shaped as a date and could not be a mere number."""
-    if not 5 < len(cell) <= _MAX_LENGTH or not (match := _parts(_shape_of(cell))):
+    if len(cell) < 6 or not (match := _match(cell)):
         return False
     return len("".join(match.group("a", "b", "c"))) > 3 and not cell.strip().isdigit()
 
@@ -70,6 +77,11 @@ def is_clock(cell: str) -> bool:
 def is_serial(cell: str) -> bool:
     """Whether this could be a spreadsheet's count of days, from 1927 to 2118."""
     return bool(_SERIAL.fullmatch(cell))
+
+
+def is_epoch(cell: str) -> bool:
+    """Whether this is a number with the digits of an epoch, or of a date like 20240131."""
+    return bool(_EPOCH.fullmatch(cell))
 
 
 class _Group:
@@ -132,13 +144,13 @@ def _groups(cells: Sequence[str]) -> Iterator[tuple[Times, Sequence[str], _Group
     shapes = "\0".join(cells).translate(_ZEROS)
     rows: dict[str, list[int]] = {}
     if (shapes + "\0") == (first := shapes[: len(cells[0])] + "\0") * len(cells):
-        match = _parts(first[:-1].lower())
+        match = _match(first[:-1])
         yield np.arange(len(cells)), cells, match and _Group(cells, match)
         return
     for row, cell in enumerate(cells):
         rows.setdefault(cell.translate(_ZEROS), []).append(row)
     for shape, alike in rows.items():
-        some, match = [cells[row] for row in alike], _parts(shape.lower())
+        some, match = [cells[row] for row in alike], _match(shape)
         yield np.array(alike), some, match and _Group(some, match)
 
 
@@ -153,6 +165,7 @@ class Dates:
         refuse: Callable[[int, str], Exception],
     ) -> None:
         self._given, self._serial, self._scan, self._refuse = order, serial, scan, refuse
+        self._compact: dict[int, bool] = {}
 
     def read(self, cells: Sequence[str]) -> tuple[Times, Mask]:
         """Each time as if its zone were UTC, or NO_TIME; and whether it does state its zone."""
@@ -165,12 +178,16 @@ class Dates:
                     time[rows], zoned[rows] = group.times(order), group.zoned
                 # Ten digits or more may be an epoch that happens to look like yyyymmddhh.
                 number = some[0].strip().isdigit() and "hour" in group.parts
-                if not number or np.mean(time[rows] != NO_TIME) > 0.5:
+                dated = bool(np.mean(time[rows] > 0) > 0.9)
+                if not number or self._compact.setdefault(len(some[0]), dated):
                     continue
             if self._serial:
                 time[rows] = [_from_serial(cell) for cell in some]
-            else:
+            elif _NUMBER.fullmatch(some[0]):
                 time[rows], zoned[rows] = _epochs(some), True
+            else:
+                time[rows] = [_parsed(cell) for cell in some]
+                zoned[rows] = time[rows] == [_parsed(cell, _ELSEWHERE) for cell in some]
         return time, zoned
 
     def explain(self, cell: str) -> str:
@@ -228,12 +245,16 @@ def _from_serial(cell: str) -> int:
     return round((float(cell.replace(",", ".")) - 25_569) * 86_400) * SECOND
 
 
+def _parsed(cell: str, zone: tzinfo = UTC) -> int:
+    try:
+        return parse_time(cell, zone)
+    except ValueError:
+        return NO_TIME
+
+
 def _epoch(cell: str) -> int:
     """Small numbers are elapsed times or record numbers, not the year 1970."""
-    if re.fullmatch(r"\s*(\d{9,19}([.,]\d*)?|\d\.\d{9,}[eE]\+?\d\d?)\s*", cell):
-        with suppress(ValueError):
-            return parse_time(cell.replace(",", "."), UTC)
-    return NO_TIME
+    return _parsed(cell.replace(",", ".")) if is_epoch(cell) and not _DAY.match(cell) else NO_TIME
 
 
 def _epochs(cells: Sequence[str]) -> Times:

@@ -1,6 +1,5 @@
 """Turn a file into rows of text, whatever holds them: CSV, JSON Lines, xlsx, gzip."""
 
-import csv
 import gzip
 import io
 import json
@@ -19,18 +18,19 @@ from pydantic_core import from_json
 
 from streamnb.config.base import suggest
 from streamnb.errors import StreamnbError
+from streamnb.formats.history.delimited import MAX_CELL_LINES, Grid, split_lines
 from streamnb.formats.history.options import Notes, Options
 
 MAX_LINE = 1_000_000
 MAX_COLUMNS = 5000
-MAX_CELL_LINES = 100
 MAX_SHEET_ROWS = 1_048_576
 MAX_SHEET_BYTES = 2 * 10**9
 MAX_WORKBOOK_PART = 100 * 10**6
 CHUNK_CELLS = 32_768
 _READ = 1 << 18
 # With more code pages to choose from, the detector takes a lone Latin-1 `°` for Chinese.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# Nearly any bytes fit the last, so it serves only where no other does.
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
 
 
 class Exact(str):
@@ -39,18 +39,28 @@ class Exact(str):
     __slots__ = ()
 
 
+class Request(NamedTuple):
+    size: int
+    """The most rows in a chunk."""
+    notes: Notes
+    numeric: Sequence[bool] = ()
+    """For each column, whether it may come as floats in place of text."""
+
+
 class Chunk(NamedTuple):
     lines: Sequence[int]
-    rows: list[list[str]]
+    rows: Grid | list[list[str]]
     done: float
     """The share of the file read so far."""
+    unended: int = 0
+    """The file's last line, if no line break follows it."""
 
 
 class Source(NamedTuple):
     """One way to take a file: with one of the separators, or one of its sheets."""
 
-    read: Callable[[int, Notes], Iterator[Chunk]]
-    """Chunks of at most so many rows, from the start of the file."""
+    read: Callable[[Request], Iterator[Chunk]]
+    """Reads from the start of the file."""
     separator: str = ""
     sheet: str = ""
 
@@ -67,11 +77,12 @@ def sources(path: Path, options: Options) -> list[Source]:
         raise StreamnbError(f"{path}: is an old or encrypted workbook; save it as xlsx or CSV")
     while len(head) > _READ - 1000 and head[-1] > 127:  # Do not end inside a character.
         head = head[:-4]
-    match = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1).best()
-    if not (encoding := options.encoding or (match and match.encoding)):
+    matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1000)
+    fitting = (match.encoding for match in matches)
+    if not (encoding := options.encoding or min(fitting, key=_ENCODINGS.index, default=None)):
         raise StreamnbError(f"{path}: is not text in a known encoding; name it with --encoding")
     with closing(_lines(path, encoding)) as batches:
-        start = "".join(next(batches, (0, [], 0))[1]).lstrip()
+        start = next(("".join(batch.lines).lstrip() for batch in batches), "")
     if not start:
         raise StreamnbError(f"{path}: is empty")
     if start.removeprefix("[").lstrip().startswith("{"):
@@ -98,8 +109,15 @@ def _open(path: Path) -> Iterator[tuple[IO[bytes], Callable[[], float]]]:
             raise StreamnbError(f"{path}: {error}; name another --encoding") from None
 
 
-def _lines(path: Path, encoding: str) -> Generator[tuple[int, list[str], float], None, None]:
-    """Batches of (first line's number, lines, share read), which end between quoted cells."""
+class _Batch(NamedTuple):
+    first: int
+    lines: list[str]
+    done: float
+    unended: int
+
+
+def _lines(path: Path, encoding: str) -> Generator[_Batch, None, None]:
+    """Batches of lines, which end between quoted cells."""
     with _open(path) as (stream, done), io.TextIOWrapper(stream, encoding, "replace") as file:
         first = 1
         while text := file.read(_READ):
@@ -113,52 +131,14 @@ def _lines(path: Path, encoding: str) -> Generator[tuple[int, list[str], float],
             if len(text) > MAX_LINE and max(map(len, text.split("\n"))) > MAX_LINE:
                 number = first + lines.index(max(lines, key=len))
                 raise StreamnbError(f"{path}:{number}: the line is over {MAX_LINE:,} characters")
-            yield first, lines, done()
+            yield _Batch(first, lines, done(), 0 if text[-1] == "\n" else first + len(lines) - 1)
             first += len(lines)
 
 
-def _delimited(
-    path: Path, encoding: str, separator: str, size: int, notes: Notes
-) -> Iterator[Chunk]:
-    split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
-    for first, lines, done in _lines(path, encoding):
-        start = 0
-        while start < len(lines):
-            part = lines[start : start + size]
-            end = start + len(part)
-            numbers: Sequence[int] = range(first + start, first + end)
-            try:
-                rows = list(split(part, strict=True))
-            except csv.Error:
-                rows = []
-            if len(rows) == len(part):
-                start = end
-            else:
-                numbers, rows = [], []
-                while start < end:
-                    row, span = _record(lines[start : start + MAX_CELL_LINES], separator, split)
-                    numbers.append(first + start)
-                    rows.append(row)
-                    start += span
-            yield Chunk(numbers, rows, done)
-
-
-def _record(lines: list[str], separator: str, split: Any) -> tuple[list[str], int]:
-    """The first row and the lines it takes. A stray quote never swallows the rows below it."""
-    reader = split((line + "\n" for line in lines), strict=True)
-    try:
-        row = next(reader)
-        whole = [line.count(separator) >= len(row) - 1 for line in lines[: reader.line_num]]
-        if sum(whole) < 2:
-            return row, reader.line_num
-    except csv.Error:
-        pass
-    try:
-        if lines[0].count('"') % 2 == 0:
-            return next(split(lines[:1])), 1
-    except csv.Error:
-        pass
-    return lines[0].split(separator), 1
+def _delimited(path: Path, encoding: str, separator: str, request: Request) -> Iterator[Chunk]:
+    for first, lines, done, unended in _lines(path, encoding):
+        for numbers, rows in split_lines(lines, first, separator, request.size, request.numeric):
+            yield Chunk(numbers, rows, done, unended)
 
 
 def _cell(value: object) -> str:
@@ -187,7 +167,7 @@ def _chunks(rows: Iterable[tuple[int, Iterable[object], float]], size: int) -> I
 
 
 def _objects(path: Path, encoding: str, notes: Notes) -> Iterator[tuple[int, Any, float]]:
-    for first, lines, done in _lines(path, encoding):
+    for first, lines, done, _ in _lines(path, encoding):
         for number, line in enumerate(lines, first):
             if not (line := line.strip().removesuffix(",")):
                 continue
@@ -218,7 +198,7 @@ def _json_keys(path: Path, encoding: str) -> dict[str, int]:
 
 
 def _json_lines(
-    path: Path, encoding: str, keys: dict[str, int], size: int, notes: Notes
+    path: Path, encoding: str, keys: dict[str, int], request: Request
 ) -> Iterator[Chunk]:
     """The keys come first, as a header on line 0."""
     names = {column: key for key, column in reversed(keys.items())}
@@ -230,8 +210,8 @@ def _json_lines(
             row[keys[key]] = item[key]
         return row
 
-    objects = _objects(path, encoding, notes)
-    yield from _chunks(((line, spread(item), done) for line, item, done in objects), size)
+    objects = _objects(path, encoding, request.notes)
+    yield from _chunks(((line, spread(item), done) for line, item, done in objects), request.size)
 
 
 @contextmanager
@@ -264,10 +244,10 @@ def _sheets(path: Path, wanted: str | None) -> list[Source]:
     return [Source(partial(_sheet, path, name), sheet=name) for name in chosen]
 
 
-def _sheet(path: Path, name: str, size: int, notes: Notes) -> Iterator[Chunk]:
+def _sheet(path: Path, name: str, request: Request) -> Iterator[Chunk]:
     with _workbook(path) as book:
         sheet = book[name]
         total = sheet.max_row or MAX_SHEET_ROWS
         sheet.reset_dimensions()  # Some programs state them wrongly.
         rows = enumerate(sheet.iter_rows(max_row=MAX_SHEET_ROWS, values_only=True), 1)
-        yield from _chunks(((line, row, min(line / total, 1)) for line, row in rows), size)
+        yield from _chunks(((line, row, min(line / total, 1)) for line, row in rows), request.size)

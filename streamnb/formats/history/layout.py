@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from streamnb.config.base import suggest
-from streamnb.formats.history.dates import is_clock, is_date, is_serial
+from streamnb.formats.history.dates import is_clock, is_date, is_epoch, is_serial
 from streamnb.formats.history.naming import Column, is_unit, key, name_columns, tidy, words
 from streamnb.formats.history.numbers import is_number
 from streamnb.formats.history.options import Options
@@ -48,9 +48,9 @@ def _names_time(cell: str, options: Options) -> bool:
     return len(cell) < 80 and not _TIME_WORDS.isdisjoint(words(cell) | {key(cell)})
 
 
-def _is_stamp(cell: str) -> bool:
-    """Whether a number could be an epoch, a spreadsheet's day or a date like 20240131."""
-    return is_serial(cell) or bool(re.fullmatch(r"\d{8,19}([.,]\d*)?|\d\.\d{9,}[eE]\+?\d+", cell))
+def _is_time(cell: str) -> bool:
+    """Under a header that says so, a number may be a time too."""
+    return is_date(cell) or is_serial(cell) or is_epoch(cell)
 
 
 def find_layout(lines: Iterable[Row], options: Options) -> Layout | None:
@@ -62,7 +62,7 @@ def find_layout(lines: Iterable[Row], options: Options) -> Layout | None:
         if not any(cells := [cell.strip() for cell in raw]):
             continue
         for column, cell in enumerate(cells):
-            if is_date(cell) or (column in named and _is_stamp(cell)):
+            if _is_time(cell) if column in named else is_date(cell):
                 dated.setdefault(column, []).append(len(rows))
             elif not cell[-1:].isdigit() and _names_time(cell, options):
                 named.add(column)
@@ -86,6 +86,8 @@ def find_layout(lines: Iterable[Row], options: Options) -> Layout | None:
     score, top = max((_score(rows[i][1][:width], anchor, options), i) for i in above)
     if not rows[0][0]:  # JSON Lines
         top = 0
+    elif top + 1 in above and _completes(rows[top][1], rows[top + 1][1]):
+        top += 1
     data = [index for index in dated[anchor] if index > top]
     # Below the header, the first row with a number in it is meant as a reading.
     start = next(i for i in range(top + 1, data[0] + 1) if i == data[0] or _is_data(rows[i][1]))
@@ -115,6 +117,12 @@ def _others(cells: list[str], column: int) -> list[str]:
 
 def _is_data(cells: list[str]) -> bool:
     return sum(map(is_number, cells)) * 2 >= sum(map(bool, cells))
+
+
+def _completes(upper: list[str], lower: list[str]) -> bool:
+    """Whether `lower` names the columns that a merged cell in `upper` spans."""
+    spanned = any(below and not above for above, below in zip(upper[1:], lower[1:], strict=False))
+    return spanned and not _is_data(lower) and not any(map(is_unit, lower))
 
 
 def _score(cells: list[str], anchor: int, options: Options) -> float:
@@ -180,25 +188,37 @@ def _time_columns(columns: list[Column], sample: list[list[str]], options: Optio
     def named(column: Column) -> bool:
         return _names_time(column.header, Options())
 
+    def is_day(cell: str) -> bool:
+        return is_date(cell) or (len(cell) == 8 and cell.isdigit())
+
+    def fitness(column: Column) -> tuple[bool, ...]:
+        fine = timed(column) or not _most(sample, column, is_day)
+        sure = not _most(sample, column, is_serial)
+        return named(column), sure, fine, key(column.name) in _PLAIN_TIME
+
     if options.time_column:
         date = pick_column(columns, options.time_column)
     else:
-        dates = [
-            column
-            for column in columns
-            if _most(sample, column, is_date)
-            or (named(column) and _most(sample, column, _is_stamp))
-        ]
+        dates = [one for one in columns if _most(sample, one, _is_time if named(one) else is_date)]
         if not dates:
             return []
-        date = max(dates, key=lambda c: (key(c.name) in _PLAIN_TIME[:3], named(c), timed(c)))
+        date = max(dates, key=fitness)
     clocks = [
         column
         for column in columns
         if (named(column) or abs(column.position - date.position) == 1)
         and _most(sample, column, lambda cell: is_clock(cell) or cell == WHOLE_DAY)
     ]
-    if not clocks or timed(date) or not _most(sample, date, is_date):
+    if timed(date) or not _most(sample, date, is_day):
+        return [date]
+    if not clocks:
+        for column in set(columns) - {date}:
+            hours = key(column.name) in ("time", "hour") and _most(sample, column, is_number)
+            if hours and not options.time_column:
+                raise ValueError(
+                    f"the column {column.header!r} holds no times like 06:30; write them so, or "
+                    f"add --time-column {date.name!r} if the date alone is the time"
+                )
         return [date]
     clock = max(clocks, key=named)
     after = columns[clock.position + 1 : clock.position + 2]

@@ -40,6 +40,10 @@ def _plain(cell: str) -> str:
     return f"-{match[1] or match[2]}" if (match := _NEGATIVE.fullmatch(text)) else text
 
 
+def _all_stored(cells: Sequence[str]) -> bool:
+    return all(isinstance(cell, Exact) for cell in cells if "." in cell)
+
+
 def _proof(text: str) -> str | None:
     """The decimal mark that this number can only have."""
     if _EITHER.fullmatch(text):
@@ -68,20 +72,31 @@ class Numbers:
         self._marks: dict[int, set[str]] = {}
         self._grouped: set[int] = set()
 
+    def pointed(self, sample: dict[int, Sequence[str]]) -> set[int]:
+        """The columns that surely have a decimal point, judged by some of their cells."""
+        for column, cells in sample.items():
+            self._learn(column, cells)
+        if not self._given and set().union(*self._marks.values()) != {"."}:
+            return set()
+        return {column for column in sample if self._mark(column) == "."}
+
     def bulk(self, column: int, cells: Sequence[str]) -> Floats | None:
         """A clean column at once; None if it needs `read` for each cell."""
-        text = "\0".join(cells)
+        text = "\t".join(cells)
         used = [mark for mark in _OTHER if mark in text]
+        stored = not self._separator and used == ["."] and _all_stored(cells)
         if used and column not in self._marks:
             self._learn(column, cells)
-        if len(used) < 2 and "_" not in text and (not used or used[0] == self._mark(column)):
-            plain = text.replace(",", ".").split("\0") if used == [","] else cells
+        if "_" not in text and (
+            stored or not used or (len(used) == 1 and used == [self._mark(column)])
+        ):
+            plain = text.replace(",", ".").split("\t") if used == [","] else cells
             for spelled in (plain, map(_MISSING.get, plain, plain)):
                 try:
-                    values = np.array(list(map(float, spelled)))
+                    values = np.fromiter(map(float, spelled), float, len(cells))
                 except ValueError:
                     continue
-                if len(values) == len(cells) and not (np.abs(values) > MAX_VALUE).any():
+                if len(plain) == len(cells) and not (np.abs(values) > MAX_VALUE).any():
                     return values
         self._learn(column, cells)
         return None
@@ -141,7 +156,7 @@ class Numbers:
                         break
             if proofs:
                 return max(_OTHER, key=proofs.count)
-            if doubts.keys() <= {"."} and self._separator in (",", ""):
+            if doubts.keys() == {"."} and self._separator in (",", ""):
                 return "."
         # Semicolons separate cells where the comma is taken for decimals.
         if not doubts or (doubts.keys() == {","} and self._separator == ";"):

@@ -20,7 +20,7 @@ from streamnb.formats.history.order import Rows, Stream, merge, places, reverse
 from streamnb.formats.history.repeats import Repeats
 from streamnb.formats.history.table import Cells, Table
 from streamnb.formats.values import Extra, parse_label, parse_value
-from streamnb.monitor.block import UNLABELLED, Block, Times
+from streamnb.monitor.block import UNLABELLED, Block, Floats, Times
 
 T = TypeVar("T")
 _ABSENT: tuple[float, Extra] = (nan, None)
@@ -50,8 +50,10 @@ class _File:
             notes.say(f"labels come from the column {self.label.header!r}", table.path)
         if ignored := [column.name for column in free if column != self.label]:
             notes.say(f"columns ignored, as no sensor has the name: {listed(ignored)}", table.path)
-        gauges = [c for name, c in self.sensors.items() if station.sensors[name].kind == "gauge"]
-        self.numbers = table.numbers(gauges)
+        self._gauges = [
+            c for name, c in self.sensors.items() if station.sensors[name].kind == "gauge"
+        ]
+        self.numbers = table.numbers(self._gauges)
         self.size = CHUNK_CELLS // max(len(table.layout.columns), len(station.names))
 
     @cached_property
@@ -71,7 +73,10 @@ class _File:
 
     def rows(self, number: int, notes: Notes) -> Iterator[Rows]:
         """Oldest first."""
-        chunks = (self._rows(number, *one, notes) for one in self.table.timed(self.size, notes))
+        head = next(self.table.cells(self.size)).columns
+        numeric = self.numbers.pointed({one.position: head[one.position] for one in self._gauges})
+        timed = self.table.timed(self.size, notes, numeric)
+        chunks = (self._rows(number, time, cells, notes) for time, cells in timed)
         return reverse(chunks) if self.table.newest_first else chunks
 
     def _rows(self, number: int, time: Times, cells: Cells, notes: Notes) -> Rows:
@@ -81,11 +86,7 @@ class _File:
             if not (column := self.sensors.get(name)):
                 continue
             if sensor.kind == "gauge":
-                values = self.numbers.bulk(column.position, cells.columns[column.position])
-                read = partial(self.numbers.read, column.position)
-                block.values[:, index] = (
-                    self._each(column, cells, read, nan, notes) if values is None else values
-                )
+                block.values[:, index] = self._gauge(column, cells, notes)
                 continue
             parse = partial(self._other_kind, column, sensor.kind)
             pairs = self._each(column, cells, parse, _ABSENT, notes)
@@ -99,6 +100,15 @@ class _File:
         lines = cells.lines
         origin[:, 1] = np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
         return Rows(block, origin)
+
+    def _gauge(self, column: Column, cells: Cells, notes: Notes) -> Floats | list[float]:
+        at = column.position
+        values = (
+            cells.floats[at] if at in cells.floats else self.numbers.bulk(at, cells.columns[at])
+        )
+        if values is None:
+            return self._each(column, cells, partial(self.numbers.read, at), nan, notes)
+        return values
 
     def _other_kind(self, column: Column, kind: str, cell: str) -> tuple[float, Extra]:
         number = kind != "text" and is_number(cell)

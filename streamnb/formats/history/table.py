@@ -1,7 +1,7 @@
 """One history file as a table: its columns, and its rows with their times."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import tzinfo
 from functools import cached_property
 from itertools import compress
@@ -12,8 +12,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from streamnb.errors import StreamnbError
-from streamnb.formats.history.dates import NO_TIME, Dates
-from streamnb.formats.history.files import CHUNK_CELLS, MAX_COLUMNS, Source, sources
+from streamnb.formats.history.dates import NO_TIME, Dates, is_date
+from streamnb.formats.history.delimited import Grid
+from streamnb.formats.history.files import CHUNK_CELLS, MAX_COLUMNS, Chunk, Request, Source, sources
 from streamnb.formats.history.layout import (
     MAX_PREAMBLE,
     MIDNIGHT,
@@ -23,11 +24,11 @@ from streamnb.formats.history.layout import (
     pick_column,
 )
 from streamnb.formats.history.naming import Column, key
-from streamnb.formats.history.numbers import Numbers
+from streamnb.formats.history.numbers import Numbers, is_number
 from streamnb.formats.history.options import Notes, Options, listed
 from streamnb.formats.history.zones import WallClock, stated_zone
 from streamnb.formats.values import parse_label
-from streamnb.monitor.block import Times
+from streamnb.monitor.block import Floats, Times
 
 _LABEL_NAMES = ("event", "labels", "class", "anomaly", "alert")
 _SAMPLE_ROWS = 500
@@ -38,6 +39,8 @@ class Cells(NamedTuple):
 
     lines: Sequence[int]
     columns: list[Sequence[str]]
+    floats: dict[int, Floats]
+    """The columns that are already read as numbers, and so have no text."""
     done: float
 
 
@@ -67,8 +70,7 @@ class Table:
     def _choose(self, ways: list[Source], notes: Notes) -> tuple[Source, Layout]:
         found = []
         for source in ways:
-            chunks = source.read(100, Notes())
-            rows = (row for chunk in chunks for row in zip(chunk.lines, chunk.rows, strict=True))
+            rows = (row for chunk in source.read(Request(100, Notes())) for row in _rows(chunk))
             if layout := find_layout(_within_limit(rows), self.options):
                 found.append((source, layout))
                 if source.sheet:
@@ -113,32 +115,52 @@ class Table:
 
         return Numbers(self.options.decimal, self.source.separator, scan, self.refuse)
 
-    def cells(self, size: int | None = None, notes: Notes | None = None) -> Iterator[Cells]:
-        """The rows below the header, each with a cell for every column."""
+    def cells(
+        self, size: int | None = None, notes: Notes | None = None, numeric: Collection[int] = ()
+    ) -> Iterator[Cells]:
+        """The rows below the header. Columns in `numeric` may come as floats."""
         notes = notes or Notes()
-        width = len(self.layout.columns)
-        size = size or CHUNK_CELLS // width
-        for lines, rows, done in self.source.read(size, notes):
-            if rows and (lines[0] < self.layout.first_line or set(map(len, rows)) != {width}):
-                kept = [self._fit(*row, width, notes) for row in zip(lines, rows, strict=True)]
-                lines, rows = list(compress(lines, kept)), list(filter(None, kept))
-            if rows:
-                yield Cells(lines, list(zip(*rows, strict=True)), done)
+        width, first = len(self.layout.columns), self.layout.first_line
+        flags = [column in numeric for column in range(width)]
+        for chunk in self.source.read(Request(size or CHUNK_CELLS // width, notes, flags)):
+            lines, grid, done, unended = chunk
+            if isinstance(grid, Grid) and self._regular(grid, width):
+                if (above := max(first - lines[0], 0)) < len(lines):
+                    floats = {column: values[above:] for column, values in grid.floats.items()}
+                    yield Cells(
+                        lines[above:], [one[above:] for one in grid.columns[:width]], floats, done
+                    )
+                continue
+            rows = list(_rows(chunk))
+            if len(rows) > 1 and lines[-1] == unended and len(rows[-1][1]) < len(rows[-2][1]):
+                notes.count(self.path, "row{s} skipped as cut off at the end", [rows.pop()[0]])
+            fitted = [self._fit(*row, width, notes) for row in rows]
+            if any(fitted):
+                columns = zip(*filter(None, fitted), strict=True)
+                yield Cells(list(compress(lines, fitted)), list(columns), {}, done)
+
+    @staticmethod
+    def _regular(grid: Grid, width: int) -> bool:
+        return len(grid.columns) >= width and not any(map(any, grid.columns[width:]))
 
     def _fit(self, line: int, row: list[str], width: int, notes: Notes) -> list[str] | None:
         if line < self.layout.first_line or not "".join(row).strip():
             return None
+        if len(row) == width:
+            return row
         if "".join(row[width:]).strip():
             self._check_not_header(line, row)
             cause = f"it has {len(row)} cells, and the header has {width}"
             notes.count(self.path, "row{s} skipped for too many cells", [line], cause)
             return None
-        if len(row) < width and not self.source.sheet and any(map(str.isdigit, "".join(row))):
+        if len(row) < width and not self.source.sheet and any(map(is_number, row)):
             notes.count(self.path, "short row{s} taken to end in empty cells", [line])
         return (row + [""] * width)[:width]
 
     def _check_not_header(self, line: int, row: Sequence[str]) -> None:
         """Rows below a different header must not be read under the first one."""
+        if any(map(is_date, row)):
+            return
         names = [key(cell) for cell in row]
         header = [key(cell) for cell in self.layout.header[1]]
         time = {header[column.position] for column in self.layout.time}
@@ -177,16 +199,18 @@ class Table:
                 break
         return balance < 0
 
-    def timed(self, size: int | None, notes: Notes) -> Iterator[tuple[Times, Cells]]:
+    def timed(
+        self, size: int | None, notes: Notes, numeric: Collection[int] = ()
+    ) -> Iterator[tuple[Times, Cells]]:
         """The rows that have a time, with it, in the file's order."""
         clock = WallClock(self.zone, self.newest_first)
-        for cells in self.cells(size, notes):
+        for cells in self.cells(size, notes, numeric):
             stamps = self._stamps(cells)
             time, zoned = self._dates.read(stamps)
             if not (good := time != NO_TIME).all():
                 for row in np.flatnonzero(~good).tolist():
-                    texts = [column[row] for column in cells.columns]
-                    if "".join(texts).strip():
+                    texts = [column[row] for column in cells.columns if column]
+                    if cells.floats or "".join(texts).strip():
                         self._check_not_header(cells.lines[row], texts)
                         what, cause = (
                             "row{s} skipped for a bad time",
@@ -196,7 +220,8 @@ class Table:
                 keep = good.tolist()
                 time, zoned = time[good], zoned[good]
                 columns: list[Sequence[str]] = [list(compress(c, keep)) for c in cells.columns]
-                cells = Cells(list(compress(cells.lines, keep)), columns, cells.done)
+                floats = {column: values[good] for column, values in cells.floats.items()}
+                cells = Cells(list(compress(cells.lines, keep)), columns, floats, cells.done)
             local = np.flatnonzero(~zoned)
             time[local], skipped = clock.to_utc(time[local])
             notes.count(
@@ -207,6 +232,12 @@ class Table:
             )
             if len(time):
                 yield time, cells
+
+
+def _rows(chunk: Chunk) -> Iterator[tuple[int, list[str]]]:
+    if isinstance(chunk.rows, Grid):
+        return zip(chunk.lines, map(list, zip(*chunk.rows.columns, strict=True)), strict=True)
+    return zip(chunk.lines, chunk.rows, strict=True)
 
 
 def _within_limit(rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
