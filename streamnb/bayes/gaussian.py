@@ -131,7 +131,7 @@ class GaussianNB(TabularNB):
             return super()._row_log_likelihood(x)
         # `_normals` and `log_density` in plain floats: in a small model, calling numpy costs more
         # than the arithmetic does.
-        share, log = self.var_smoothing or _LEAST_SMOOTHING, math.log
+        share, log = float(self.var_smoothing) or _LEAST_SMOOTHING, math.log
         sums = [0.0] * table.shape[1]
         for value, classes in zip(self._values(x).tolist(), table.T.tolist(), strict=True):
             total = centre = squares = 0.0
@@ -190,7 +190,7 @@ class _Expansion:
     def total(self, rows: Floats, complete: bool) -> Floats:
         """The log-likelihoods of some rows, with shape (classes, rows)."""
         # numpy's loops are fast only along a long axis, so few features are transposed in memory.
-        values = np.subtract(rows.T, self.centre, order="C" if len(self.centre) < 32 else "K")
+        values = np.subtract(rows.T, self.centre, order="C" if len(self.centre) < 12 else "K")
         constant = self.constant
         if not complete:
             missing = np.isnan(values)

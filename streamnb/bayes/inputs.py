@@ -32,8 +32,11 @@ class Domain(NamedTuple):
     def complete(self, values: Floats) -> bool:
         """Whether every value is certainly valid and none is NaN, in one pass."""
         if self.low:
-            flat = values.ravel("K")
-            return bool(np.vdot(flat, flat) <= self.high**2)
+            if values.flags.forc:
+                flat = values.ravel("K")
+                return bool(np.vdot(flat, flat) <= self.high**2)
+            with np.errstate(over="ignore"):  # Some rows of a data frame: flattening would copy.
+                return bool(np.vecdot(values.T, values.T).sum() <= self.high**2)
         # Read as unsigned integers, floats keep their order, and NaN and negatives come last.
         return bool(values.view(np.uint64).max(initial=0) <= np.float64(self.high).view(np.uint64))
 
@@ -60,16 +63,24 @@ COUNTS = Domain(0.0, LARGEST)
 
 
 def floats(values: Any, place: Callable[..., str]) -> Floats:
-    """Convert to float64, with None as NaN, or say which value is no number."""
+    """Convert to float64, with None and pandas' NA as NaN, or say which value is no number."""
     try:
         return np.asarray(values, np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        for index, value in np.ndenumerate(np.asarray(values, object)):
+    except (TypeError, ValueError, OverflowError):
+        values = np.asarray(values, object)
+    result = np.full(values.shape, np.nan)
+    for index, value in np.ndenumerate(values):
+        if value is not None and type(value).__name__ != "NAType":
             try:
-                float(0 if value is None else value)
+                result[index] = float(value)
             except (TypeError, ValueError, OverflowError):
                 raise ValueError(f"Not a number: {place(*index)} is {value!r:.60}") from None
-        raise ValueError(f"Not numbers: {error}") from None
+    return result
+
+
+def numbered(names: Names) -> bool:
+    """Whether the features are called 0, 1, 2 and so on, in whatever order they first came."""
+    return isinstance(names, range) or all(map(names.__contains__, range(len(names))))
 
 
 def row_values(row: dict[Any, Any], domain: Domain) -> tuple[Floats, bool]:
@@ -96,7 +107,7 @@ def as_row(x: Any, names: Names) -> dict[Any, Any]:
         raise ValueError(f"Expected one row, as a dict or a flat list, but got {x!r:.60}")
     if names and len(x) != len(names):
         raise ValueError(f"The row has {len(x)} features, but the model has {len(names)}")
-    return dict(zip(names or range(len(x)), x, strict=True))
+    return dict(enumerate(x) if numbered(names) else zip(names, x, strict=True))
 
 
 class Chunk(NamedTuple):
@@ -128,6 +139,7 @@ class Matrix:
         if not self.frame and X.dtype.kind in "cmM":
             kind = "Complex" if X.dtype.kind == "c" else "Time"
             raise ValueError(f"{kind} data not supported: X has type {X.dtype}")
+        self.numeric = self.frame and all(getattr(each, "kind", "O") in "biuf" for each in X.dtypes)
         self.data = X.tocsr() if self.sparse else X
         self.length, width = X.shape
         if not width:
@@ -137,7 +149,7 @@ class Matrix:
         given = _column_names(X.columns) if self.frame else range(width)
         self.names = names or given
         self.order: list[int] | None = None
-        if isinstance(names, dict) and names and (isinstance(given, dict) or 0 in names):
+        if isinstance(names, dict) and names and (isinstance(given, dict) or numbered(names)):
             self.order = _match(names, given)
         elif width != len(self.names):
             raise ValueError(
@@ -173,11 +185,10 @@ class Matrix:
         if self.sparse:
             part = part.toarray()
         elif self.frame:
-            frame, part = part, part.to_numpy()
+            # Left to itself, pandas boxes every value of a frame of mixed numeric types.
+            part = part.to_numpy(np.float64, na_value=np.nan) if self.numeric else part.to_numpy()
             if part.dtype.kind in "cmM":
                 raise ValueError(f"X must hold real numbers, but has type {part.dtype}")
-            if part.dtype == object and hasattr(frame, "isna"):
-                part = np.where(frame.isna(), np.nan, part)
         return part if self.order is None else part[:, self.order]
 
     def _sparse_chunk(self, domain: Domain, start: int, size: int, rows: int) -> Chunk:

@@ -81,6 +81,12 @@ def encode(y: Any) -> tuple[list[Any], Array]:
         if y.dtype.kind in "iufmM":
             distinct = np.unique(y)
             return [plain(label) for label in distinct], distinct.searchsorted(y)
+        if y.dtype.kind in "SU" and len(common := sorted(set(y[:128].tolist()))) <= 8:
+            codes = np.zeros(len(y), np.intp)  # Comparing is far quicker than hashing or sorting.
+            for place, label in enumerate(common, 1):
+                codes += place * (y == label)
+            if codes.all():
+                return common, codes - 1
         y = y.tolist()
     try:
         places = {label: place for place, label in enumerate(dict.fromkeys(y))}

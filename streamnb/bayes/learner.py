@@ -19,6 +19,7 @@ from streamnb.bayes.inputs import (
     Matrix,
     Names,
     as_row,
+    numbered,
     row_values,
 )
 from streamnb.bayes.labels import (
@@ -165,6 +166,7 @@ class Learner(Estimator, ABC):
                         f"Unknown feature {name!r}: the model learned columns without names, "
                         f"so its features are 0 to {len(names) - 1}"
                     )
+            return {int(name): value for name, value in row.items()}
         return row
 
     def _count_new(self, features: Collection[Any]) -> int:
@@ -203,24 +205,26 @@ class Learner(Estimator, ABC):
 
     def _absorb(self, part: Tally, *, closed: bool) -> None:
         tally = self._tally
-        by_name = isinstance(tally.names, dict) and isinstance(part.names, dict)
-        if not by_name and tally.names and part.names and len(tally.names) != len(part.names):
+        ours, theirs = tally.names, part.names
+        named = isinstance(ours, dict), isinstance(theirs, dict)
+        if not all(named) and ours and theirs and len(ours) != len(theirs):
             raise ValueError(
-                f"Cannot merge a model of {len(part.names)} features into one of {len(tally.names)}"
+                f"Cannot merge a model of {len(theirs)} features into one of {len(ours)}"
             )
-        same = part.names is tally.names
-        new = self._count_new(part.names) if by_name and not same else 0
-        self._check_params(len(tally.names) + new or len(part.names))
+        by_name = theirs is not ours and (
+            all(named) or (any(named) and bool(ours) and numbered(ours) and numbered(theirs))
+        )
+        self._check_params(len(ours) + (self._count_new(theirs) if by_name else 0) or len(theirs))
         self._check_classes({*tally.labels, *part.labels}, final=closed)
 
-        if not tally.names and isinstance(part.names, range):
+        if not ours and isinstance(theirs, range):
             grown = Tally(len(self._STATISTICS), part.names)
             grown.add_classes(tally.labels)
             grown.counts = tally.counts
             tally = grown
         rows = tally.add_classes(part.labels)
         cells: tuple[Any, ...] = (slice(None), rows)
-        if by_name and not same:
+        if by_name:
             columns = tally.add_features(part.names, spare=not self._DENSE)
             cells = (slice(None), *np.ix_(rows, columns))
         if part.names:
