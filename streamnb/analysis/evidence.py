@@ -124,7 +124,7 @@ class Evidence:
         for piece in pieces:
             entry = self.alarms.note(piece)
             while begun and begun[-1].row < piece.rows.stop:
-                row, sensor, cause, _ = begun.pop()
+                row, sensor, cause = begun.pop()[:3]
                 if row not in piece.rows or (sensor, cause) in entry.causes:
                     continue
                 self.alarmed.add(sensor)

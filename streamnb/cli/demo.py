@@ -1,0 +1,48 @@
+"""`streamnb demo`."""
+
+import signal
+import time
+
+import click
+
+from streamnb.errors import StreamnbError
+
+# Four readings a day from 2020 stay within the years that a time may have.
+MAX_READINGS = 150_000
+
+
+@click.command()
+@click.option(
+    "--readings",
+    metavar="N",
+    type=click.IntRange(1, MAX_READINGS),
+    help="Send N readings as fast as they are judged, then exit.",
+)
+def demo(readings: int | None) -> None:
+    """Watch the real service judge a simulated dam.
+
+    It needs no broker and no config, listens on loopback only, and leaves nothing behind.
+    """
+    stops: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _frame: stops.append(number))
+    try:
+        from streamnb.demo.dam import simulate
+        from streamnb.demo.feed import steps
+        from streamnb.demo.site import running_site
+        from streamnb.demo.view import View
+    except ModuleNotFoundError as error:
+        raise StreamnbError(
+            f"the demo needs {error.name}, from the `demo` extra; "
+            'in streamnb\'s folder, run: pip install ".[demo]"'
+        ) from None
+
+    dam = simulate(1)
+    with running_site(dam.settings) as site, View(dam.config, site) as view:
+        for step in steps(readings or MAX_READINGS, paced=readings is None):
+            view.show(step, site.judge(step.readings))
+            time.sleep(step.pause)
+            if stops:
+                break
+    if readings and view.counts.total() < readings:
+        raise StreamnbError(f"stopped after {view.counts.total():,} of {readings:,} verdicts")
