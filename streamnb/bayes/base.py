@@ -168,14 +168,17 @@ class NaiveBayes(Saveable):
     def _scores(self, batch: Any, *, prior: bool = True) -> Iterator[tuple[slice, Floats]]:
         logs = _log_shares(self._odds())[:, None] if prior else 0.0
         rows = min(CHUNK_VALUES // len(self._tally.labels) + 1, CHUNK_ROWS)
-        for chunk in self._chunks(batch, lambda: (CHUNK_VALUES, rows)):
-            yield chunk.rows, np.add(self._log_likelihood(chunk), logs, order="C")
+        size = CHUNK_VALUES * (8 if batch.sparse and not self._DENSE else 1)  # Costly to cut.
+        for chunk in self._chunks(batch, lambda: (size, rows)):
+            scores = self._log_likelihood(chunk)
+            scores += logs
+            yield chunk.rows, scores
 
     def _table(self, X: Any, finish: Callable[[Floats], Floats], *, prior: bool = True) -> Floats:
         batch = self._query(X)
         result = np.empty((len(batch), len(self._tally.labels)))
         for rows, scores in self._scores(batch, prior=prior):
-            result[rows] = finish(scores).T
+            result[rows] = finish(np.ascontiguousarray(scores)).T
         return result
 
 
@@ -207,6 +210,11 @@ class TabularNB(NaiveBayes):
     @abstractmethod
     def _terms(self, values: Floats) -> Floats:
         """Log-likelihoods (..., classes, features) of values (..., 1, features)."""
+
+    def _query(self, X: Any) -> Any:
+        if not self._learned.names:
+            raise ValueError("X has features, but the model has learned only rows with none")
+        return super()._query(X)
 
     def contributions(self, X: Any) -> Floats:
         """Each feature's log-likelihood under each class, with shape (rows, classes, features).

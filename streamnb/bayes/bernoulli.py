@@ -7,7 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamnb.bayes.counting import CountingNB, add_by_class, log_ratio, stored, with_stored
+from streamnb.bayes.counting import (
+    CountingNB,
+    add_by_class,
+    laid_out,
+    log_ratio,
+    stored,
+    weigh,
+    with_stored,
+)
 from streamnb.bayes.inputs import REALS, Chunk, Domain
 from streamnb.bayes.labels import Array, Priors
 from streamnb.bayes.learner import check_amount
@@ -97,16 +105,16 @@ class BernoulliNB(CountingNB):
         return log_ratio(on + alpha, total), log_ratio(seen - on + alpha, total)
 
     def _predictor(self) -> tuple[Floats, Floats, Floats]:
-        """By feature and class, what on adds to off, and off itself; and a row that is all off."""
+        """By class and feature, what on adds to off, and off itself; and a row that is all off."""
         if "predictor" not in self._cache:
             on, off = self._log_probs()
-            self._cache["predictor"] = np.ascontiguousarray((on - off).T), off.T, off.sum(axis=1)
+            self._cache["predictor"] = laid_out(on - off), off, off.sum(axis=1, keepdims=True)
         predictor: tuple[Floats, Floats, Floats] = self._cache["predictor"]
         return predictor
 
     def _terms(self, values: Floats) -> Floats:
         gain, off, _ = self._predictor()
-        terms: Floats = self._on(values) * gain.T + ~np.isnan(values) * off.T
+        terms: Floats = self._on(values) * gain + ~np.isnan(values) * off
         return terms
 
     def _row_terms(self, x: dict[Any, Any]) -> tuple[Iterable[Any], Floats]:
@@ -117,11 +125,11 @@ class BernoulliNB(CountingNB):
 
     def _log_likelihood(self, chunk: Chunk) -> Floats:
         gain, off, all_off = self._predictor()
-        scores = self._on(chunk.values, chunk.complete) @ gain
+        scores = weigh(gain, self._on(chunk.values, chunk.complete))
         if not chunk.complete:
-            scores -= _missing(chunk.values) @ off
-        result: Floats = np.add(scores.T, all_off[:, None], order="C")
-        return result
+            scores -= weigh(off, _missing(chunk.values))
+        scores += all_off
+        return scores
 
 
 def _missing(values: Any) -> Any:

@@ -14,6 +14,7 @@ from streamnb.bayes.moments import Floats
 
 # alpha=0 is taken as a limit, so that a row that is impossible in every class still gets an answer.
 _LEAST_ALPHA = 1e-300
+_FEW_CLASSES = 3  # Up to here, a sparse product for each class beats one for all.
 
 
 class CountingNB(TabularNB):
@@ -80,6 +81,19 @@ def add_by_class(sums: Floats, values: Any, rows: Array, weights: Floats | None)
     if weights is not None:
         amounts = amounts * np.repeat(weights, lengths)
     np.add.at(sums.reshape(-1), cells, amounts)
+
+
+def laid_out(slopes: Floats) -> Floats:
+    """(classes, features) slopes in the memory order that `weigh` reads fastest."""
+    return np.asarray(slopes, order="C" if len(slopes) <= _FEW_CLASSES else "F")
+
+
+def weigh(slopes: Floats, values: Any) -> Floats:
+    """Each class's weighted sum of each dense or sparse row, with shape (classes, rows)."""
+    if len(slopes) <= _FEW_CLASSES and not isinstance(values, np.ndarray):
+        return np.array([values @ each for each in slopes])
+    sums: Floats = values @ slopes.T
+    return sums.T
 
 
 def stored(values: Any) -> Floats:

@@ -1,9 +1,10 @@
-"""What scikit-learn asks of an estimator, without importing it."""
+"""What scikit-learn asks of an estimator, without depending on it."""
 
 from __future__ import annotations
 
 import inspect
 import sys
+from importlib import import_module
 from typing import Any, Self
 
 
@@ -63,8 +64,15 @@ class Estimator:
     def _input_tags(self) -> dict[str, bool]:
         return {"sparse": True, "allow_nan": True}
 
+    def get_metadata_routing(self) -> Any:
+        """Asks for `sample_weight`, when scikit-learn's metadata routing is on."""
+        request = import_module("sklearn.utils.metadata_routing").MetadataRequest(owner=self)
+        for method in (request.fit, request.partial_fit, request.score):
+            method.add_request(param="sample_weight", alias=True)
+        return request
+
     def __sklearn_tags__(self) -> Any:
-        utils = sys.modules["sklearn.utils"]  # Only scikit-learn calls this.
+        utils = import_module("sklearn.utils")  # Only scikit-learn calls this.
         return utils.Tags(
             estimator_type="classifier",
             target_tags=utils.TargetTags(required=True),

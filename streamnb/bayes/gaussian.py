@@ -16,7 +16,7 @@ from streamnb.bayes.moments import Floats, Moments, log_density, ones
 from streamnb.bayes.tally import Tally
 
 _LEAST_SMOOTHING = 1e-30  # So that a class that never varied has a density at var_smoothing=0.
-_CACHED_VALUES = 1 << 15  # Two arrays of this many floats stay in the processor's cache.
+_CACHED_VALUES = 1 << 16  # This many floats stay in the processor's cache.
 _FEW_STATISTICS = 64
 
 

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.bayes.counting import CountingNB, add_by_class, log_ratio, stored, with_stored
+from streamnb.bayes.counting import (
+    CountingNB,
+    add_by_class,
+    laid_out,
+    log_ratio,
+    stored,
+    weigh,
+    with_stored,
+)
 from streamnb.bayes.inputs import COUNTS, Chunk, Domain
 from streamnb.bayes.labels import Array, Priors
 from streamnb.bayes.moments import Floats
@@ -72,22 +80,20 @@ class MultinomialNB(CountingNB):
         return log_ratio(counts[:, columns] + own, self._cache["totals"] + added)
 
     def _slopes(self) -> Floats:
-        """`feature_log_prob_`, transposed as a sparse product needs it."""
         if "predictor" not in self._cache:
-            self._cache["predictor"] = np.ascontiguousarray(self.feature_log_prob_.T)
+            self._cache["predictor"] = laid_out(self.feature_log_prob_)
         slopes: Floats = self._cache["predictor"]
         return slopes
 
     def _terms(self, values: Floats) -> Floats:
-        return np.fmax(values, 0.0) * self._slopes().T
+        return np.fmax(values, 0.0) * self._slopes()
 
     def _row_terms(self, x: dict[Any, Any]) -> tuple[Iterable[Any], Floats]:
         known, columns, values = self._known(x)
         return known, np.fmax(values, 0.0) * self._log_prob(columns)
 
     def _log_likelihood(self, chunk: Chunk) -> Floats:
-        scores: Floats = _counts(chunk) @ self._slopes()
-        return scores.T
+        return weigh(self._slopes(), _counts(chunk))
 
 
 def _counts(chunk: Chunk) -> Any:

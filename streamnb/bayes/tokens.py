@@ -122,6 +122,8 @@ class TokenNB(NaiveBayes):
 class _Documents:
     """A batch of documents. A chunk holds their tokens, and each one's document and count."""
 
+    sparse = False
+
     def __init__(self, X: Any) -> None:
         if isinstance(X, str | bytes) or not isinstance(X, Iterable) or hasattr(X, "columns"):
             raise ValueError("X must be a list or a column of documents, each a list of tokens")

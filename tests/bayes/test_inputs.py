@@ -165,6 +165,9 @@ def test_wrong_widths_are_refused(kind):
     assert_refused(model, "columns without names", model.predict_one, {"level": 1})
     assert_refused(model, "1 features into one of 2", model.merge, kind().fit(X[:, :1], Y))
     assert_refused(model, "Cannot merge a TokenNB", model.merge, TokenNB())
+    model = kind()
+    model.learn_one({}, 0)
+    assert_refused(model, "only rows with none", model.predict, X)
 
 
 @pytest.mark.parametrize("kind", [GaussianNB, MultinomialNB, BernoulliNB, TokenNB])

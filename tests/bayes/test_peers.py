@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import datasets, naive_bayes
+from sklearn import config_context, datasets, naive_bayes
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
@@ -170,6 +170,13 @@ def test_a_clone_has_the_parameters_and_nothing_learned(model):
     assert not hasattr(twin, "classes_")
     with pytest.raises(NotFittedError):
         twin.predict([[1]])
+
+
+def test_weights_arrive_through_metadata_routing():
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(GaussianNB()).fit([[0], [1]], [0, 1], sample_weight=[1, 3])
+        assert pipeline[0].class_count_.tolist() == [1, 3]
+        assert pipeline.score([[0], [1]], [0, 0], sample_weight=[1, 3]) == 0.25
 
 
 def test_the_library_loads_only_numpy():
