@@ -12,7 +12,7 @@ config_argument = click.argument("config", callback=lambda _ctx, _param, file: l
 station_option = click.option("--station", help="The station; needed only if there are several.")
 
 
-class DurationType(click.ParamType):
+class DurationType(click.ParamType[int]):
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:

@@ -57,7 +57,8 @@ class _Tree:
         starts = (event for event in self.events if isinstance(event, yaml.NodeEvent))
         first = next(starts, None)
         data = self.node(first, ()) if first else None
-        if (second := next(starts, None)) and self.node(second, ()) is not None:
+        second: Any = next(starts, None)
+        if second and self.node(second, ()) is not None:
             line = second.start_mark.line + 1
             raise ConfigError(self.fault((), "holds a second document; remove the `---`", line))
         return data

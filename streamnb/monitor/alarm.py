@@ -10,7 +10,7 @@ another sensor's normal value nor the loss of this one clears it.
     ended                  unacknowledged            (none)
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -178,16 +178,14 @@ class Panel:
             self.shelves[key] = {"sensor": key[0], "cause": key[1]} | shelf
         return keys
 
-    def unshelve(self, sensor: str | None = None) -> list[Key]:
-        return self._drop_shelves([key for key in self.shelves if sensor in (None, key[0])])
+    def expired(self, now: int) -> list[Key]:
+        """The shelves whose time is up, or that a clock set far back would prolong."""
+        return [key for key, s in self.shelves.items() if not s["since"] - DAY < now < s["until"]]
 
-    def expire(self, now: int) -> list[Key]:
-        """End the shelves whose time is up, or that a clock set far back would prolong."""
-        return self._drop_shelves(
-            [key for key, s in self.shelves.items() if not s["since"] - DAY < now < s["until"]]
-        )
+    def drop_ended(self, keep: Collection[Key]) -> None:
+        """Alarms that began and ended in history files wait for nobody."""
+        self.alarms = {k: a for k, a in self.alarms.items() if k in keep or self._active(k)}
 
-    def _drop_shelves(self, keys: list[Key]) -> list[Key]:
+    def unshelve(self, keys: list[Key]) -> None:
         for key in keys:
             del self.shelves[key]
-        return keys

@@ -70,7 +70,7 @@ class Block(NamedTuple):
         return cls._make(map(np.concatenate, zip(*blocks, strict=True)))
 
     def take(self, rows: Any) -> "Block":
-        return self._make(column[rows] for column in self)
+        return Block._make(column[rows] for column in self)
 
 
 class Timing(NamedTuple):
@@ -84,7 +84,7 @@ class Timing(NamedTuple):
     """(n,) a newer value of one of this row's sensors came earlier."""
 
     def take(self, rows: Any) -> "Timing":
-        return self._make(column[rows] for column in self)
+        return Timing._make(column[rows] for column in self)
 
 
 class Judgement(NamedTuple):

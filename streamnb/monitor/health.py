@@ -44,7 +44,7 @@ class Health:
         self._any_stuck_after = any(sensor.stuck_after for sensor in sensors)
 
     def update(
-        self, values: Floats, present: Mask, time: Times, judgement: Judgement, received: int
+        self, values: Floats, present: Mask, time: Times, judgement: Judgement, received: Times
     ) -> Floats:
         """Take in the `present` values, and mark the stuck ones in `judgement.why`.
 
@@ -57,17 +57,28 @@ class Health:
         self._find_stuck(values, present, values != previous[:-1], time, judgement.why)
 
         seen, last = rows[-1] > 0, rows[-1] - 1
-        # One outage must not pass for the sensor's pace, so the pace grows by steps.
-        wait = np.maximum((time[last] - latest["time"]) / len(time), received - latest["heard"])
-        pace = latest["pace"]
-        pace = np.where(pace > 0, np.minimum(np.maximum(wait, 0.9 * pace), 4 * pace), wait)
-        np.copyto(latest["pace"], pace, where=seen & (latest["heard"] != NEVER))
+        self._follow_pace(present, last, time, received)
         latest["value"] = previous[-1].copy()
-        latest["heard"][seen] = received
+        np.copyto(latest["heard"], received[last], where=seen)
         np.copyto(latest["time"], time[last], where=seen)
         for name in ("expected", "sigma", "why"):
             np.copyto(latest[name], getattr(judgement, name)[last, self._columns], where=seen)
         return previous[1:]
+
+    def _follow_pace(self, present: Mask, last: Times, time: Times, received: Times) -> None:
+        """The pace is the slower of measuring and sending: a logger may send hours at a time."""
+        latest, waits = self.latest, present.sum(axis=0)
+        since, heard, pace = latest["time"], latest["heard"], latest["pace"]
+        if (new := heard == NEVER).any():
+            first = present.argmax(axis=0)
+            since, heard = np.where(new, time[first], since), np.where(new, received[first], heard)
+            waits = waits - new
+        count = np.maximum(waits, 1)
+        arrivals = np.minimum(count, 1 + np.count_nonzero(received[1:] != received[:-1]))
+        wait = np.maximum((time[last] - since) / count, (received[last] - heard) / arrivals)
+        # One outage must not pass for the pace, so the pace moves by steps.
+        most = np.where(pace > 0, pace * 4.0 ** np.minimum(arrivals, 20), np.inf)
+        np.copyto(pace, np.minimum(np.maximum(wait, pace * 0.9**arrivals), most), where=waits > 0)
 
     def _find_stuck(
         self, values: Floats, present: Mask, differs: Mask, time: Times, why: Any
@@ -92,6 +103,10 @@ class Health:
         why[stuck & present] |= Why.STUCK
         for name, column in (("count", count), ("changes", changes), ("run_count", run_count)):
             latest[name] = column[-1].copy()
+
+    def backdate(self) -> None:
+        """Values from a history file are as old as they say, not as fresh as their arrival."""
+        np.minimum(self.latest["heard"], self.latest["time"], out=self.latest["heard"])
 
     def silent(self, now: int) -> Mask:
         """Which sensors are overdue. One that never reported is silent if it is due at all."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamnb.config import StationConfig
 from streamnb.monitor.alarm import Panel
-from streamnb.monitor.block import ALERT, UNKNOWN, Block, Judgement, State, Why
+from streamnb.monitor.block import ALERT, UNKNOWN, Block, Judgement, Mask, State, Times, Timing, Why
 from streamnb.monitor.detector import Detector
 from streamnb.monitor.health import FIELDS, Health
 from streamnb.monitor.limits import ACTION, Limits
@@ -81,8 +81,18 @@ class Station:
     def process(self, block: Block, received: int) -> Verdicts:
         """Judge each reading, then learn it if it is labelled. `received` is the wall clock."""
         block = block._replace(values=self.screen.measured(block.values))
-        present, impossible = ~np.isnan(block.values), self.screen.impossible(block.values)
+        present = ~np.isnan(block.values)
         timing = self.timeline.place(block.time, present, received)
+        return self._judge(block, present, timing, np.full(len(present), received))
+
+    def repeat(self, block: Block, received: Times) -> Verdicts:
+        """`process` again, in one go, readings that came at several moments with no wrong time."""
+        block = block._replace(values=self.screen.measured(block.values))
+        present = ~np.isnan(block.values)
+        return self._judge(block, present, self.timeline.advance(block.time, present), received)
+
+    def _judge(self, block: Block, present: Mask, timing: Timing, received: Times) -> Verdicts:
+        impossible = self.screen.impossible(block.values)
         values = np.where(impossible, np.nan, block.values)
         status, p_alert, expected, sigma, why = self.detector.process(
             block._replace(values=values), timing
@@ -110,7 +120,7 @@ class Station:
             self.config, block, timing, status, p_alert, alarm, expected, sigma, why, changes
         )
 
-    def _note_verdict(self, judgement: Judgement, counts: Any) -> None:
+    def _note_verdict(self, judgement: Judgement, counts: Mask) -> None:
         (rows,) = counts.nonzero()
         if len(rows):
             self.p_alert, self._unknown = finite(judgement.p_alert[rows[-1]]), None

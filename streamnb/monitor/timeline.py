@@ -25,6 +25,8 @@ class Timeline:
         self.clock = 0
         self.offset: int | None = None
         """While a logger's clock is wrong, what mends its times."""
+        self.faults = 0
+        """How many times were mended, or set the mark back, since the start."""
 
     def state(self) -> State:
         return {"mark": self.mark, "clock": self.clock, "offset": self.offset}
@@ -46,9 +48,10 @@ class Timeline:
         """Believe or mend each time, find the late rows, and move on."""
         low, high = int(time.min()), int(time.max())
         in_range = low >= YEAR and high <= max(received, self.mark) + YEAR
+        in_range |= max(self.mark, high) <= _YEAR_2000
         if in_range and (max(self.mark, high) <= received + SKEW or low > received + SKEW):
             self.offset = None
-            return self._advance(time, present)
+            return self.advance(time, present)
         if len(time) > 1:
             halves = np.array_split(np.arange(len(time)), 2)
             parts = [self.place(time[rows], present[rows], received) for rows in halves]
@@ -58,14 +61,17 @@ class Timeline:
             # Keep the logger's own intervals, but carry on from the mark.
             if self.offset is None or not 0 <= low + self.offset - self.mark < 31 * DAY:
                 self.offset = self.mark + _TICK - low
-            return self._advance(time + self.offset, present)
+            self.faults += 1
+            return self.advance(time + self.offset, present)
         self.offset = None
         if self.corrected(time, received)[0]:
+            self.faults += 1
             self.mark = low
             np.minimum(self.newest, low, out=self.newest)
-        return self._advance(time, present)
+        return self.advance(time, present)
 
-    def _advance(self, time: Times, present: Mask) -> Timing:
+    def advance(self, time: Times, present: Mask) -> Timing:
+        """Move on by times that are all believed."""
         marks = np.maximum.accumulate(np.concatenate(([self.mark], time)))
         steps = np.minimum(marks[1:] - marks[:-1], YEAR)
         if self.mark == NEVER:

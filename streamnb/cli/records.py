@@ -1,0 +1,78 @@
+"""`train`, `export` and `backup`: history into the store, and the store's contents out."""
+
+from pathlib import Path
+
+import click
+
+from streamnb.cli.history import History, history_options
+from streamnb.cli.options import config_argument, pick_station, station_option
+from streamnb.config import Config
+from streamnb.errors import StreamnbError
+from streamnb.formats.times import EARLIEST, LATEST, parse_time
+from streamnb.service import offline
+from streamnb.service.export import export as export_station
+
+_LEFT_OUT = {
+    "unlabelled": "had no label, so are stored but not learned; `streamnb label` labels them",
+    "repeated": "were already stored and are left as they were; `streamnb label` relabels them",
+    "expired": "are older than what the store has already dropped, and were skipped",
+}
+
+
+@click.command()
+@config_argument
+@history_options
+@station_option
+@click.option(
+    "--label",
+    type=click.Choice(["normal"], case_sensitive=False),
+    help="Treat readings without a label as normal.",
+)
+def train(config: Config, history: History, station: str | None, label: str | None) -> None:
+    """Learn history files into the stored state.
+
+    Stop the service first: the broker holds its readings meanwhile. No alarm is published, and
+    running this twice learns nothing twice.
+    """
+    name, station_config = pick_station(config, station)
+    blocks = history.blocks(config, station_config)
+    if label:
+        blocks = (block._replace(label=block.label.clip(0)) for block in blocks)
+    counts = offline.train(config, name, blocks)
+    click.echo(f"{name}: learned {counts['normal']} normal and {counts['alert']} alert readings.")
+    for kind, text in _LEFT_OUT.items():
+        if counts[kind]:
+            click.echo(f"{counts[kind]} readings {text}.")
+
+
+@click.command()
+@config_argument
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@station_option
+@click.option("--from", "start", metavar="TIME", help="The first time, included.")
+@click.option("--to", "stop", metavar="TIME", help="The end, not included.")
+def export(
+    config: Config, folder: Path, station: str | None, start: str | None, stop: str | None
+) -> None:
+    """Write readings, verdicts and the audit trail as CSV files in FOLDER."""
+    name, _ = pick_station(config, station)
+    try:
+        first = parse_time(start, config.zone) if start else EARLIEST
+        end = parse_time(stop, config.zone) if stop else LATEST
+    except ValueError as error:
+        raise StreamnbError(str(error)) from None
+    for file, rows in export_station(config, name, folder, first, end).items():
+        click.echo(f"{file}: {rows} rows")
+
+
+@click.command()
+@config_argument
+@click.argument("file", type=Path)
+def backup(config: Config, file: Path) -> None:
+    """Copy the state to FILE, also while the service runs.
+
+    To restore it, stop the service, move the state folder aside, and put FILE in a new one under
+    the name streamnb.db.
+    """
+    offline.backup(config, file)
+    click.echo(f"{file}: {file.stat().st_size / 1e6:.1f} MB, checked")

@@ -1,0 +1,52 @@
+"""`run` and `check`."""
+
+import logging
+import signal
+from pathlib import Path
+
+import click
+
+from streamnb.cli.options import config_argument
+from streamnb.config import Config, load_config
+from streamnb.service.broker import new_client
+
+
+@click.command()
+@click.argument("file", metavar="CONFIG", type=Path)
+def run(file: Path) -> None:
+    """Run the service.
+
+    SIGHUP reloads CONFIG. SIGTERM or Ctrl-C stops the service cleanly.
+    """
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    from streamnb.service.loop import Service
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    config = load_config(file)
+    with Service(config) as service:
+        signal.signal(signal.SIGTERM, lambda *_: service.stop())
+        signal.signal(signal.SIGINT, lambda *_: service.stop())
+        signal.signal(signal.SIGHUP, lambda *_: service.reload(file))
+        logging.info("metrics on http://%s:%d/metrics", config.metrics.host, service.metrics_port)
+        service.run()
+    logging.info("stopped")
+
+
+@click.command()
+@config_argument
+def check(config: Config) -> None:
+    """Check a config and the files it names, and say what it sets up."""
+    new_client(config.mqtt, "", persistent=False)
+    for name, station in config.stations.items():
+        click.echo(f"{name}:")
+        for sensor_name, sensor in station.sensors.items():
+            if sensor.explained_by:
+                role = "explained by " + ", ".join(sensor.explained_by)
+            elif sensor.baseline:
+                role = "against its own recent level"
+            elif sensor_name in station.loads:
+                role = "a load"
+            else:
+                role = "raw values" if sensor.kind == "gauge" else sensor.kind
+            click.echo(f"  {sensor_name}: {role}")
+    click.echo("The config is valid.")

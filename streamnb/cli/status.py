@@ -1,0 +1,77 @@
+"""`status`."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from streamnb.cli.options import config_argument, pick_station
+from streamnb.config import Config
+from streamnb.config.base import format_duration
+from streamnb.service import offline
+
+_COLOURS = {"normal": "green", "alert": "red", "unknown": "yellow"}
+_HEADER = ("sensor", "measured", "expected", "unit", "sigmas", "age", "")
+_ALIGN = "<>><>><"
+
+
+@click.command()
+@config_argument
+@click.option("--station", help="Only this station.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+def status(config: Config, station: str | None, as_json: bool) -> None:
+    """Show each station's state, alarms and sensors, also while the service runs."""
+    report = offline.status(config, station and pick_station(config, station)[0])
+    if as_json:
+        click.echo(json.dumps(report, indent=2))
+        return
+    click.echo(f"The service is {'running' if report['running'] else 'not running'}.")
+    for name, summary in report["stations"].items():
+        click.echo("\n".join(["", *_heading(name, summary), *_table(summary), *_alarms(summary)]))
+
+
+def _heading(name: str, summary: dict[str, Any]) -> Iterator[str]:
+    state = summary["status"].upper() + (f" ({summary['reason']})" if summary["reason"] else "")
+    alarm = {"action": "ALARM", "warning": "WARNING", None: "no alarm"}[summary["level"]]
+    learned = "learned {normal} normal, {alert} alert".format(**summary["learned"])
+    parts = (
+        click.style(name, bold=True),
+        click.style(state, _COLOURS[summary["status"]]),
+        click.style(alarm, "red", bold=True) if summary["level"] else alarm,
+        learned + ", learning again" * summary["relearning"],
+    )
+    yield "   ".join(parts)
+
+
+def _table(summary: dict[str, Any]) -> Iterator[str]:
+    def show(number: float | None, style: str) -> str:
+        return "-" if number is None else format(number, style)
+
+    alarming = {alarm["sensor"] for alarm in summary["alarms"] if not alarm["ended"]}
+    rows = [_HEADER] + [
+        (
+            name,
+            show(sensor["value"], ".6g"),
+            show(sensor["expected"], ".6g"),
+            sensor["unit"] or "",
+            show(sensor["sigmas"], "+.1f"),
+            "never" if sensor["time"] is None else format_duration(sensor["age_seconds"] * 10**9),
+            " ".join(filter(None, ["ALARM" * (name in alarming), sensor["fault"]])),
+        )
+        for name, sensor in summary["sensors"].items()
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (f"{c:{a}{w}}" for c, a, w in zip(row, _ALIGN, widths, strict=True))
+        yield "  " + "  ".join(cells).rstrip()
+
+
+def _alarms(summary: dict[str, Any]) -> Iterator[str]:
+    for alarm in summary["alarms"]:
+        span = f"ended {alarm['ended']}" if alarm["ended"] else f"since {alarm['since']}"
+        by = alarm["acknowledged_by"]
+        state = f"acknowledged by {by!r}" if by else "NOT ACKNOWLEDGED"
+        yield f"  ! {alarm['sensor']}: {alarm['cause']} {span}, {state}"
+    for shelf in summary["shelves"]:
+        yield "  shelved: {sensor} ({cause}) until {until:.19}Z by {by!r}".format(**shelf)

@@ -1,0 +1,165 @@
+"""One station's stored readings, and the labels given to them later.
+
+Readings are numbered in order of arrival (`seq`) and never changed. A label for a span of time is
+kept apart and laid over them when they are read, so it costs one small row however long the span.
+"""
+
+import json
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.monitor.block import Times
+from streamnb.monitor.timeline import NEVER
+from streamnb.service.packing import DamagedError, unseal
+from streamnb.service.records import HEAD, Column, Records
+from streamnb.service.store import Store
+
+CHUNK = 1024
+"""The most readings in one row of the table."""
+
+
+class Archive:
+    def __init__(self, store: Store, station: int, columns: list[Column]) -> None:
+        self._store, self._db, self._station = store, store.db, station
+        self.columns = columns
+        self._layout: int | None = None
+        newest = store.value("SELECT max(last) FROM readings WHERE station = ?", station)
+        self.newest: int = NEVER if newest is None else newest
+        """No stored time is later."""
+
+    def append(self, seq: int, records: Records) -> None:
+        if self._layout is None:
+            columns = json.dumps(self.columns)
+            self._db.execute("INSERT OR IGNORE INTO layouts VALUES (NULL, ?)", [columns])
+            self._layout = self._store.value("SELECT id FROM layouts WHERE columns = ?", columns)
+        for start in range(0, len(records.head), CHUNK):
+            part = records.take(slice(start, start + CHUNK))
+            times = part.head["time"].tolist() + part.head["believed"].tolist()
+            first, last = min(times), max(times)
+            self.newest = max(self.newest, last)
+            row = self._station, seq + start, len(times) // 2, first, last, self._layout
+            query = "INSERT INTO readings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            self._db.execute(query, (*row, *part.encode()))
+
+    def compact(self, start: int, stop: int) -> None:
+        """Rewrite many short rows as few long ones."""
+        records = self.read(start, stop, labelled=False)
+        self._db.execute(
+            "DELETE FROM readings WHERE station = ? AND seq >= ?", (self._station, start)
+        )
+        self.append(start, records)
+
+    def drop_before(self, seq: int) -> None:
+        self._db.execute("DELETE FROM readings WHERE station = ? AND seq < ?", (self._station, seq))
+        self._db.execute(
+            "DELETE FROM labels WHERE station = ? AND below_seq <= ?", (self._station, seq)
+        )
+
+    def end(self) -> int:
+        """One past the last reading's number; 0 if none is stored."""
+        query = "SELECT max(seq + count) FROM readings WHERE station = ?"
+        return self._store.value(query, self._station) or 0
+
+    def span(self) -> tuple[int, int] | None:
+        """The earliest and latest stored times."""
+        query = "SELECT min(first) FROM readings WHERE station = ?"
+        first = self._store.value(query, self._station)
+        return None if first is None else (first, self.newest)
+
+    def all_columns(self) -> list[Column]:
+        """Every sensor that has stored values, also those that the config has since lost."""
+        query = "SELECT DISTINCT layout FROM readings WHERE station = ?"
+        layouts = self._db.execute(query, [self._station]).fetchall()
+        return list(dict.fromkeys(c for (layout,) in layouts for c in self._columns(layout)))
+
+    def read(self, start: int, stop: int, labelled: bool = True) -> Records:
+        """The readings numbered from `start` up to `stop`, of which there is at least one."""
+        chunks = self._chunks("seq < ? AND seq + count > ?", stop, start)
+        if sum(count for _, _, count in chunks) < stop - start:
+            raise DamagedError(f"readings {start} to {stop} are not all there")
+        first = chunks[0][1]
+        records = self._load([id_ for id_, _, _ in chunks]).take(slice(start - first, stop - first))
+        if labelled:
+            self._lay_labels(records.head, start)
+        return records
+
+    def between(self, start: int, stop: int) -> Iterator[Records]:
+        """The readings of a span of time, in order of arrival."""
+        for id_, seq, _ in self._chunks("last >= ? AND first < ?", start, stop):
+            records = self._load([id_])
+            self._lay_labels(records.head, seq)
+            if (inside := _inside(records.head, start, stop)).any():
+                yield records.take(inside)
+
+    def at(self, times: Times) -> Records | None:
+        """The readings that a logger stamped with one of `times`."""
+        ordered = np.sort(times)
+        query = (
+            "SELECT id, first, last FROM readings WHERE station = ? AND last >= ? AND first <= ?"
+        )
+        span = self._station, int(ordered[0]), int(ordered[-1])
+        parts = []
+        for id_, first, last in self._db.execute(query, span).fetchall():
+            near = ordered[ordered.searchsorted(first) : ordered.searchsorted(last, "right")]
+            if len(near) and (rows := np.isin(self._head(id_)["time"], near)).any():
+                parts.append(self._load([id_]).take(rows))
+        return Records.join(parts) if parts else None
+
+    def label(self, start: int, stop: int, label: int, end: int) -> tuple[int, int, int]:
+        """Label a span's readings, all numbered below `end`.
+
+        Gives how many it holds, how many that changes, and the first of those.
+        """
+        held, changed, first = 0, 0, end
+        for id_, seq, _ in self._chunks("last >= ? AND first < ?", start, stop):
+            head = self._head(id_)
+            self._lay_labels(head, seq)
+            inside = _inside(head, start, stop)
+            (rows,) = (inside & (head["label"] != label)).nonzero()
+            held, changed = held + int(inside.sum()), changed + len(rows)
+            first = min(first, seq + int(rows[0])) if len(rows) else first
+        if changed:
+            row = self._station, start, stop
+            self._db.execute(
+                "DELETE FROM labels WHERE station = ? AND start >= ? AND stop <= ?", row
+            )
+            self._db.execute("INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?)", (*row, label, end))
+        return held, changed, first
+
+    def _chunks(self, where: str, *parameters: int) -> list[tuple[int, int, int]]:
+        query = f"SELECT id, seq, count FROM readings WHERE station = ? AND {where} ORDER BY seq"
+        return self._db.execute(query, (self._station, *parameters)).fetchall()
+
+    def _head(self, id_: int) -> NDArray[Any]:
+        blob = self._store.value("SELECT head FROM readings WHERE id = ?", id_)
+        return np.frombuffer(bytearray(unseal(blob)), HEAD)
+
+    def _load(self, ids: list[int]) -> Records:
+        query = "SELECT count, head, body, extras, layout FROM readings WHERE id = ?"
+        rows = [self._db.execute(query, [id_]).fetchone() for id_ in ids]
+        parts = [
+            Records.decode([row[:-1] for row in alike], self._columns(layout), self.columns)
+            for layout, alike in groupby(rows, lambda row: row[-1])
+        ]
+        return parts[0] if len(parts) == 1 else Records.join(parts)
+
+    def _columns(self, layout: int) -> list[Column]:
+        text = self._store.value("SELECT columns FROM layouts WHERE id = ?", layout)
+        return [(name, kind, unit) for name, kind, unit in json.loads(text)]
+
+    def _lay_labels(self, head: NDArray[Any], seq: int) -> None:
+        for start, stop, label, below_seq in self._db.execute(
+            "SELECT start, stop, label, below_seq FROM labels "
+            "WHERE station = ? AND stop > ? AND start <= ? AND below_seq > ? ORDER BY id",
+            (self._station, int(head["believed"].min()), int(head["believed"].max()), seq),
+        ):
+            rows = head[: below_seq - seq]
+            rows["label"][_inside(rows, start, stop)] = label
+
+
+def _inside(head: NDArray[Any], start: int, stop: int) -> NDArray[np.bool_]:
+    return np.asarray((head["believed"] >= start) & (head["believed"] < stop))

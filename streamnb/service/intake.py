@@ -1,0 +1,170 @@
+"""A batch of MQTT messages in, all its consequences into one commit."""
+
+import logging
+import zlib
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.config import Config
+from streamnb.config.base import MINUTE, format_duration
+from streamnb.config.schema import is_station_name
+from streamnb.formats.messages import NO_STATION
+from streamnb.formats.payloads import Decoded, Decoder, PayloadError, read_json
+from streamnb.formats.times import format_time
+from streamnb.formats.verdicts import encode, encode_array, verdict_bodies
+from streamnb.monitor.block import STATUS_NAMES, Block
+from streamnb.monitor.timeline import SKEW
+from streamnb.monitor.verdicts import Verdicts
+from streamnb.service.commands import carry_out
+from streamnb.service.rejections import RateLimit, Rejections
+from streamnb.service.site import NoStationError, Site
+
+log = logging.getLogger(__name__)
+
+_ORDERS = ("labels", "commands")
+_MICROSECOND = 1000
+
+
+class Message(NamedTuple):
+    topic: str
+    payload: bytes
+    received: int
+    id: int
+    """The packet's id, or 0 at QoS 0."""
+    retained: bool = False
+    redelivered: bool = False
+
+
+def subscriptions(config: Config) -> list[str]:
+    orders = [f"{config.mqtt.prefix}/+/{topic}" for topic in _ORDERS]
+    return Decoder(config).subscriptions + orders
+
+
+class Intake:
+    def __init__(self, site: Site) -> None:
+        self._site, self._config = site, site.config
+        self._decoder = Decoder(site.config)
+        self._rejections, self._gap_log = Rejections(site), RateLimit()
+        self._last_stamp = 0
+        self._usual_step: dict[str, float] = {}
+        self._ignore = site.config.mqtt.other_stations == "ignore"
+
+    def receive(self, messages: list[Message], most_bytes: int) -> None:
+        """Readings are judged a station at a time, but never out of order with a command."""
+        waiting: defaultdict[str, list[tuple[Message, Decoded]]] = defaultdict(list)
+        decode = self._decoder.decode
+        for message in messages:
+            topic = message.topic
+            if topic.endswith(_ORDERS) and (station := self._ordered_station(topic)):
+                if station in waiting:
+                    self._judge(station, waiting.pop(station), most_bytes)
+                self._obey(station, message)
+            elif message.retained:
+                self._site.counting["rejected", "retained"] += 1
+            else:
+                for decoded in decode(topic, message.payload, message.received):
+                    for reason, detail in decoded.problems:
+                        self.reject(message, reason, detail, decoded.station)
+                    if decoded.readings:
+                        waiting[decoded.station].append((message, decoded))
+        for station, deliveries in waiting.items():
+            self._judge(station, deliveries, most_bytes)
+
+    def reject(self, message: Message, reason: str, detail: str, station: str = NO_STATION) -> None:
+        self._rejections.report(station, message.topic, reason, detail, message.received)
+
+    def _ordered_station(self, topic: str) -> str | None:
+        levels = topic.rsplit("/", 2)
+        if len(levels) < 3 or levels[0] != self._config.mqtt.prefix or levels[2] not in _ORDERS:
+            return None
+        return levels[1] if is_station_name(levels[1]) else NO_STATION
+
+    def _obey(self, station: str, message: Message) -> None:
+        if self._ignore and not self._config.station(station):
+            return
+        if message.retained:
+            self.reject(message, "retained", "a retained command is never obeyed", station)
+            return
+        try:
+            body = read_json(message.payload)
+        except PayloadError as error:
+            self.reject(message, error.reason, str(error), station)
+            return
+        if isinstance(body, dict) and message.topic.endswith("labels"):
+            body["command"] = "label"
+        key = f"{message.id}/{zlib.crc32(message.payload)}"
+        answer = carry_out(self._site, station, body, message.received, key, message.redelivered)
+        if not answer["ok"]:
+            self.reject(message, "refused_command", answer["message"], station)
+
+    def _judge(self, name: str, deliveries: list[tuple[Message, Decoded]], most_bytes: int) -> None:
+        site, last = self._site, deliveries[-1][0]
+        try:
+            ledger = site.ledger(name, create=True)
+        except NoStationError as error:
+            for message, _ in deliveries:
+                self.reject(message, "unknown_station", str(error), name)
+            return
+        block, clock = self._block(deliveries), ledger.station.timeline.clock
+        if expired := int(ledger.expired(block, last.received).sum()):
+            detail = f"{expired} readings are from before {format_time(ledger.horizon)}"
+            self.reject(last, "too_old", f"{detail}, which is beyond retention", name)
+        verdicts, new = ledger.take(block, last.received)
+        judged = len(verdicts.status) if verdicts else 0
+        site.counting["duplicates", name] += len(new) - judged - expired
+        if verdicts is None:
+            return
+        self._count(name, verdicts, clock)
+
+        bodies, kept, row, start = verdict_bodies(name, verdicts), new.tolist(), 0, 0
+        for _, decoded in deliveries:
+            size = len(decoded.readings)
+            stop = start + (size if judged == len(kept) else sum(kept[row : row + size]))
+            if decoded.array and stop > start:
+                for payload in encode_array(bodies[start:stop], most_bytes):
+                    site.publish(name, "verdicts", payload)
+            else:
+                for body in bodies[start:stop]:
+                    site.publish(name, "verdicts", encode(body))
+            row, start = row + size, stop
+        site.announce(name, last.received, verdicts.changes)
+
+    def _block(self, deliveries: list[tuple[Message, Decoded]]) -> Block:
+        readings = [reading for _, decoded in deliveries for reading in decoded.readings]
+        times, values, labels, extras = zip(*readings, strict=True)
+        if None in times:
+            times = tuple(
+                self._stamp(message.received) if reading[0] is None else reading[0]
+                for message, decoded in deliveries
+                for reading in decoded.readings
+            )
+        return Block.of(times, values, labels, extras)
+
+    def _stamp(self, received: int) -> int:
+        """The time of receipt, made unique so that no reading passes for a repeat of another."""
+        stamp = received - received % _MICROSECOND
+        if stamp <= self._last_stamp < stamp + SKEW:
+            stamp = self._last_stamp + _MICROSECOND
+        self._last_stamp = stamp
+        return stamp
+
+    def _count(self, name: str, verdicts: Verdicts, clock_before: int) -> None:
+        counting, timing = self._site.counting, verdicts.timing
+        statuses = verdicts.status.tolist()
+        counting["readings", name] += len(statuses)
+        for status in set(statuses):
+            counting["verdicts", name, STATUS_NAMES[status]] += statuses.count(status)
+        counting["late_readings", name] += int(np.count_nonzero(timing.late))
+        counting["wrong_times", name] += int(np.count_nonzero(timing.time != verdicts.block.time))
+
+        # A broker that drops messages says nothing; all that shows is a hole in the times.
+        clock = timing.clock.tolist()
+        step = max(map(int.__sub__, clock, [clock_before, *clock]))
+        usual = self._usual_step.get(name) or step
+        if step > max(4 * usual, MINUTE):
+            counting["gaps", name] += 1
+            if self._gap_log.allows(name):
+                log.warning("%s: a gap of %s in the readings", name, format_duration(step))
+        self._usual_step[name] = max(0.95 * usual, min(step, 4 * usual))

@@ -1,0 +1,229 @@
+"""The service: read what has arrived, commit once, publish, acknowledge."""
+
+import logging
+import os
+import socket
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self
+
+from streamnb.config import Config, load_config
+from streamnb.errors import StreamnbError
+from streamnb.service.broker import new_client
+from streamnb.service.intake import Intake, Message, subscriptions
+from streamnb.service.link import Link
+from streamnb.service.metrics import Metrics
+from streamnb.service.site import Site
+from streamnb.service.store import DiskError, Store
+from streamnb.service.web import serve
+
+log = logging.getLogger(__name__)
+
+_TICK = 0.25
+_STATIONS_A_TICK = 50
+_RETRY = 2.0
+_STALLED = 60.0
+
+
+class Service:
+    """Use it in a `with` block. `stop` and `reload` are safe from other threads and signals."""
+
+    def __init__(self, config: Config) -> None:
+        new_client(config.mqtt, "", persistent=False)  # fail now if a secret cannot be read
+        self._stopping = False
+        self._reload: Path | None = None
+        self._disk_problem: str | None = None
+        self._retry_at = self._tick_at = 0.0
+        self._beat = time.monotonic()
+        self._sessions = 0
+        self._round: deque[str] = deque()
+        self._lock = threading.Lock()
+        """Held while the site changes, so that a scrape sees it whole."""
+        with ExitStack() as stack:
+            self.site = Site(stack.enter_context(Store(config.state_dir, write=True)), config)
+            self._configure(config)
+            self.link = self._new_link()
+            self._metrics = Metrics(self.site, self._lock, self._vitals)
+            probes = {"/-/healthy": self._unhealthy, "/-/ready": self._unready}
+            server = serve(config.metrics, self._metrics.exposition, probes)
+            self.metrics_port = stack.enter_context(server)
+            self._close = stack.pop_all().close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close()
+
+    @property
+    def ready(self) -> bool:
+        return self._unready() is None
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    def reload(self, file: Path) -> None:
+        self._reload = file
+
+    def run(self) -> None:
+        """Serve until `stop`. Any exception ends the loop, so that it is never dead but alive."""
+        _notify("READY=1")
+        site = self.site
+        while not self._stopping:
+            link, writable = self.link, time.monotonic() >= self._retry_at
+            # While the outbox is behind, readings wait and make a larger batch.
+            may_take = writable and (not site.outbox.waiting or link.full or not link.connected)
+            if may_take and link.inbox:
+                self._take_inbox()
+            elif writable and site.relearning:
+                self._write(lambda: site.relearn(next(iter(site.relearning)), 0))
+            if time.monotonic() >= self._tick_at:
+                self._tick(writable)
+            link = self.link
+            link.flush()
+            busy = writable and (site.relearning or (link.inbox and not site.outbox.waiting))
+            busy = busy or (link.connected and site.outbox.waiting and link.idle)
+            link.poll(0 if busy else _TICK)
+        _notify("STOPPING=1")
+        self._close_link()
+        self._write(site.save)
+
+    def _write(self, work: Callable[[], object]) -> bool:
+        """Do `work` in one commit. False if the disk would not take it."""
+        try:
+            with self._lock, self.site.commit():
+                work()
+        except DiskError as error:
+            if not self._disk_problem:
+                log.error("%s. Nothing is acknowledged until it can be stored", error)
+            self._disk_problem, self._retry_at = str(error), time.monotonic() + _RETRY
+            self._tick_at = 0
+            return False
+        if self._disk_problem and not self.link.inbox:
+            log.info("the store can be written again")
+            self._disk_problem, self._tick_at = None, 0
+        return True
+
+    def _take_inbox(self) -> None:
+        link, oldest = self.link, self.link.inbox[0].received
+        if self._store(link.inbox):
+            link.stored()
+            link.flush()
+            self._metrics.latency.observe(max(time.time_ns() - oldest, 0) / 1e9)
+
+    def _store(self, messages: list[Message]) -> bool:
+        """A fault of our own that one message brings out must not take the others with it."""
+        try:
+            return self._write(lambda: self._intake.receive(messages, self.link.most_bytes))
+        except StreamnbError:
+            raise
+        except Exception as error:
+            if half := len(messages) // 2:
+                return self._store(messages[:half]) and self._store(messages[half:])
+            detail = f"please report this fault in streamnb: {error!r:.300}"
+            return self._write(lambda: self._intake.reject(messages[0], "internal_error", detail))
+
+    def _tick(self, writable: bool) -> None:
+        self._beat = time.monotonic()
+        self._tick_at = self._beat + _TICK
+        _notify("WATCHDOG=1")
+        if file := self._reload:
+            self._reload = None
+            self._load(file)
+        site, link = self.site, self.link
+        retried = link.connected and link.idle and site.outbox.retry_refused()
+        if retried or link.new_sessions > max(self._sessions, 1):
+            site.forget_announcements()
+        self._sessions = link.new_sessions
+        if writable:
+            self._look_round()
+        problem = self._disk_problem
+        link.set_status({"status": "online", "healthy": not problem, "problem": problem})
+
+    def _look_round(self) -> None:
+        """Notice what needs no message: silence, and shelves that have run out."""
+        site, now = self.site, time.time_ns()
+        self._round = self._round or deque(site.ledgers)
+        names = [self._round.popleft() for _ in range(min(len(self._round), _STATIONS_A_TICK))]
+        names = [name for name in names if name in site.ledgers and not site.is_current(name, now)]
+
+        def announce() -> None:
+            for name in names:
+                site.announce(name, now)
+            if self._disk_problem:
+                site.store.set_setting("written", now)
+
+        if names or (self._disk_problem and not self.link.inbox):
+            self._write(announce)
+
+    def _configure(self, config: Config) -> None:
+        site = self.site
+        with self._lock, site.commit():
+            site.configure(config)
+            # A session keeps subscriptions that the config has lost, so all are remembered.
+            known = site.store.setting("subscriptions") or []
+            if new := [topic for topic in subscriptions(config) if topic not in known]:
+                site.store.set_setting("subscriptions", known + new)
+        self._intake = Intake(site)
+
+    def _new_link(self) -> Link:
+        site, config, wanted = self.site, self.site.config, subscriptions(self.site.config)
+        client_id = config.mqtt.client_id or site.store.setting("client_id")
+        outdated = sorted({*site.store.setting("subscriptions")} - {*wanted})
+        # numpy pays by the block, so under load each station should get several readings a batch.
+        patterns = len(config.stations) > len(config.named_stations)
+        stations = config.max_stations if patterns else len(config.stations)
+        receive_most = min(max(40 * stations, 500), 4000)
+        return Link(config.mqtt, client_id, site.outbox, wanted, outdated, receive_most)
+
+    def _close_link(self) -> None:
+        if self.link.inbox:
+            self._take_inbox()
+        self.link.close()
+        if self.link.inbox:
+            self._store(self.link.inbox)
+
+    def _load(self, file: Path) -> None:
+        old = self.site.config
+        try:
+            config = load_config(file)
+            new_client(config.mqtt, "", persistent=False)
+            if (config.state_dir, config.metrics) != (old.state_dir, old.metrics):
+                raise StreamnbError("a change to `state_dir` or `metrics` needs a restart")
+            reconnect = config.mqtt != old.mqtt or subscriptions(config) != self.link.subscriptions
+            if reconnect:
+                self._close_link()
+            try:
+                self._configure(config)
+            finally:
+                if reconnect:
+                    self.link, self._sessions = self._new_link(), 0
+                    self.site.forget_announcements()
+        except StreamnbError as error:
+            log.error("the old config stays in force: %s", error)
+            self._metrics.config_loaded = False
+        else:
+            log.info("reloaded %s", file)
+            self._metrics.config_loaded = True
+
+    def _unhealthy(self) -> str | None:
+        stalled = time.monotonic() - self._beat > _STALLED
+        return "the loop has stalled" if stalled else self._disk_problem
+
+    def _unready(self) -> str | None:
+        return self._unhealthy() or self.link.problem
+
+    def _vitals(self) -> dict[str, float]:
+        return {"broker_connected": self.link.connected, "store_writable": not self._disk_problem}
+
+
+def _notify(message: str) -> None:
+    """Tell systemd, if it asked to be told."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sock:
+            address = "\0" + address[1:] if address.startswith("@") else address
+            sock.sendto(message.encode(), socket.MSG_DONTWAIT, address)

@@ -1,0 +1,159 @@
+"""Prometheus metrics, read from the site at scrape time. Label values come from the config."""
+
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+from prometheus_client.samples import Sample
+
+import streamnb
+from streamnb.config import StationConfig
+from streamnb.monitor.block import STATUS_NAMES
+from streamnb.service.rejections import REASONS
+from streamnb.service.site import Site
+from streamnb.service.summary import summarise
+
+BAND_SIGMAS = 3
+COUNTERS = {
+    "readings": "Readings judged and stored.",
+    "verdicts": "Verdicts, by status.",
+    "duplicates": "Readings that were already stored.",
+    "late_readings": "Readings that came after newer ones.",
+    "wrong_times": "Readings whose time was plainly wrong and was mended.",
+    "gaps": "Holes in a station's readings of over four times the usual interval.",
+    "rejected": "Messages, readings or values refused, by reason.",
+    "publishes_refused": "Publishes that the broker refused.",
+    "outbox_dropped": "Refused messages given up for want of room.",
+}
+GAUGES = {
+    "build_info": "1, with the version as a label.",
+    "broker_connected": "1 while the broker is connected.",
+    "config_loaded": "0 if the last reload failed and the old config is in force.",
+    "outbox_messages": "Stored messages that the broker has not accepted yet.",
+    "store_writable": "0 while the disk is full or failing.",
+    "store_bytes": "Space in use in the store.",
+    "store_max_bytes": "The store's cap. The oldest readings are dropped at 85% of it.",
+    "disk_free_bytes": "Free space on the store's disk.",
+    "status": "1 for the station's steady status, 0 for the other two.",
+    "silent": "1 while the station's readings are overdue.",
+    "alarm": "1 while an alarm at action level is active and not shelved.",
+    "alarms_unacknowledged": "Alarms, active or ended, that nobody has acknowledged or shelved.",
+    "shelves": "Shelves in force.",
+    "p_alert": "Probability of alert in the latest verdict.",
+    "learned_readings": "Labelled readings in the model.",
+    "confusion_readings": "Labelled readings, by label and by the status they were given.",
+    "relearning": "1 while the model is being learned again from stored readings.",
+    "sensor_alarm": "1 for each alarm that is active and not shelved.",
+    "sensor_fault": "1 for each sensor that is silent, stuck or out of range.",
+    "sensor_value": "The latest value, in the sensor's unit.",
+    "sensor_expected": "What the latest value was expected to be.",
+    "sensor_band_low": f"Expected less {BAND_SIGMAS} sigmas.",
+    "sensor_band_high": f"Expected plus {BAND_SIGMAS} sigmas.",
+    "sensor_sigmas": "Measured less expected, in sigmas.",
+    "sensor_age_seconds": "Time since the latest value arrived.",
+    "sensor_limit": "The sensor's fixed limits.",
+}
+_STATION_COUNTERS = ("readings", "duplicates", "late_readings", "wrong_times", "gaps")
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+Point = tuple[str, dict[str, str], Any]
+
+
+class Metrics(Collector):
+    def __init__(
+        self, site: Site, lock: threading.Lock, vitals: Callable[[], dict[str, float]]
+    ) -> None:
+        self._site, self._lock, self._vitals = site, lock, vitals
+        self.config_loaded = True
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
+        self.latency = Histogram(
+            "streamnb_latency_seconds",
+            "From the arrival of a batch's first message until the batch is stored and sent on.",
+            buckets=_BUCKETS,
+            registry=self._registry,
+        )
+
+    def exposition(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        families = {n: Metric(f"streamnb_{n}", text, "gauge") for n, text in GAUGES.items()}
+        families |= {n: Metric(f"streamnb_{n}", text, "counter") for n, text in COUNTERS.items()}
+        names = {n: f.name + "_total" * (n in COUNTERS) for n, f in families.items()}
+        for name, labels, value in self._points():
+            if value is not None:
+                families[name].samples.append(Sample(names[name], labels, value))
+        yield from families.values()
+
+    def _points(self) -> Iterator[Point]:
+        site, counts = self._site, self._site.counts
+        overall = self._vitals() | {
+            "config_loaded": self.config_loaded,
+            "outbox_messages": site.outbox.depth,
+            "publishes_refused": site.outbox.refusals,
+            "outbox_dropped": site.outbox.dropped,
+            "store_bytes": site.used_bytes,
+            "store_max_bytes": site.config.store.max_size,
+            "disk_free_bytes": shutil.disk_usage(site.store.file.parent).free,
+        }
+        yield from ((name, {}, value) for name, value in overall.items())
+        yield "build_info", {"version": streamnb.__version__}, 1
+        yield from (("rejected", {"reason": r}, counts["rejected", r]) for r in REASONS)
+        with self._lock:
+            names = list(site.ledgers)
+        # The lock is taken for a few stations at a time, so that a scrape holds up no verdict.
+        for start in range(0, len(names), 20):
+            with self._lock:
+                now, ledgers = time.time_ns(), map(site.ledgers.get, names[start : start + 20])
+                found = [(x, summarise(x.station, now, x)) for x in ledgers if x]
+            for ledger, summary in found:
+                name, of = ledger.name, {"station": ledger.name}
+                yield from ((counter, of, counts[counter, name]) for counter in _STATION_COUNTERS)
+                for status in STATUS_NAMES:
+                    yield "verdicts", of | {"status": status}, counts["verdicts", name, status]
+                yield from _station_points(of, summary)
+                yield from _sensor_points(of, summary, ledger.station.config)
+
+
+def _station_points(of: dict[str, str], summary: dict[str, Any]) -> Iterator[Point]:
+    for name in ("alarm", "p_alert", "relearning"):
+        yield name, of, summary[name]
+    yield "silent", of, summary["reason"] == "silent"
+    yield "alarms_unacknowledged", of, summary["unacknowledged"]
+    yield "shelves", of, len(summary["shelves"])
+    for status in STATUS_NAMES:
+        yield "status", of | {"status": status}, summary["status"] == status
+    for label, learned in summary["learned"].items():
+        yield "learned_readings", of | {"label": label}, learned
+        for status, count in summary["confusion"][label].items():
+            yield "confusion_readings", of | {"label": label, "status": status}, count
+    for alarm in summary["alarms"]:
+        if alarm["ended"] is None and not alarm["shelved"]:
+            yield "sensor_alarm", of | {key: alarm[key] for key in ("sensor", "cause", "level")}, 1
+
+
+def _sensor_points(
+    station: dict[str, str], summary: dict[str, Any], config: StationConfig
+) -> Iterator[Point]:
+    for name, sensor in summary["sensors"].items():
+        of = station | {"sensor": name}
+        in_unit = of | {"unit": sensor["unit"]} if sensor["unit"] else of
+        yield "sensor_value", in_unit, sensor["value"]
+        yield "sensor_age_seconds", of, sensor["age_seconds"]
+        if sensor["sigmas"] is not None:
+            yield "sensor_sigmas", of, sensor["sigmas"]
+            yield "sensor_expected", in_unit, sensor["expected"]
+            yield "sensor_band_low", in_unit, sensor["expected"] - BAND_SIGMAS * sensor["sigma"]
+            yield "sensor_band_high", in_unit, sensor["expected"] + BAND_SIGMAS * sensor["sigma"]
+        if sensor["fault"]:
+            yield "sensor_fault", of | {"fault": sensor["fault"]}, 1
+        limits = config.sensors[name].limits
+        for side in limits.model_fields_set & {"low", "warn_low", "warn_high", "high"}:
+            yield "sensor_limit", in_unit | {"limit": side}, getattr(limits, side)

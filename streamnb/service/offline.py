@@ -1,0 +1,82 @@
+"""Work on a store from outside the service: train it, look at it, copy it."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from streamnb.config import Config
+from streamnb.errors import StreamnbError
+from streamnb.formats.verdicts import panel_body, with_dates
+from streamnb.monitor.block import STATUS_NAMES, Block
+from streamnb.monitor.station import Station
+from streamnb.service.ledger import Ledger
+from streamnb.service.site import Site
+from streamnb.service.store import FILE, Store, check_pages, new_database
+from streamnb.service.summary import summarise
+
+
+def train(config: Config, name: str, blocks: Iterable[Block]) -> Counter[str]:
+    """Take history as if it had come over MQTT, publishing nothing. Each block is one commit.
+
+    Counts the readings as `normal`, `alert`, `unlabelled`, `repeated` or `expired`.
+    """
+    counts: Counter[str] = Counter()
+    with Store(config.state_dir, write=True) as store:
+        site = Site(store, config)
+        with site.commit():
+            site.configure(config)
+            before = set(site.ledger(name, create=True).station.panel.alarms)
+        site.finish_relearning()
+        for block in blocks:
+            with site.commit():
+                ledger, now = site.ledger(name), time.time_ns()
+                expired = int(ledger.expired(block, now).sum())
+                verdicts, new = ledger.take(block, now)
+                if verdicts:
+                    ledger.station.panel.drop_ended(keep=before)
+                    ledger.save()
+            labels = np.bincount(block.label[new] % 3, minlength=3).tolist()
+            counts.update(dict(zip((*STATUS_NAMES[:2], "unlabelled"), labels, strict=True)))
+            counts.update(expired=expired, repeated=len(new) - sum(labels) - expired)
+        if counts.total() > counts["repeated"] + counts["expired"]:
+            with site.commit():
+                site.ledger(name).station.health.backdate()
+                site.ledger(name).save()
+                store.audit(time.time_ns(), name, "train", "streamnb", counts)
+    return counts
+
+
+def status(config: Config, only: str | None = None) -> dict[str, Any]:
+    """Every station as of the last commit, in plain JSON values."""
+    now, running = time.time_ns(), False
+    found: dict[str, dict[str, Any]] = {}
+    if (config.state_dir / FILE).exists():
+        with Store(config.state_dir, write=False) as store, store.explained():
+            running = store.in_use()
+            for name in filter(config.station, store.stations()):
+                if only in (None, name):
+                    ledger = Ledger(store, name, config.store)
+                    ledger.station.panel.unshelve(ledger.station.panel.expired(now))
+                    found[name] = summarise(ledger.station, now, ledger)
+    for name in config.named_stations:
+        if name not in found and only in (None, name):
+            found[name] = summarise(Station(config.stations[name]), now)
+    for summary in found.values():
+        summary["sensors"] = {name: with_dates(s) for name, s in summary["sensors"].items()}
+    return {"running": running, "stations": {name: panel_body(s) for name, s in found.items()}}
+
+
+def backup(config: Config, file: Path) -> None:
+    """Copy one moment of the store, while the service may be writing, and check the copy."""
+    if file.exists():
+        raise StreamnbError(f"{file} exists; name a new file")
+    with Store(config.state_dir, write=False) as store, store.explained(file):
+        file.touch()  # so that a bad path is reported as one
+        file.unlink()
+        with new_database(file) as copy:
+            store.db.backup(copy)
+            check_pages(copy)

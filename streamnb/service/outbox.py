@@ -1,0 +1,96 @@
+"""Messages that are stored but that the broker has not yet accepted."""
+
+import time
+from collections.abc import Iterable
+from contextlib import closing
+
+from streamnb.service.store import Store
+
+MAX_REFUSED_BYTES = 20_000_000
+_FIRST_RETRY, _LAST_RETRY = 10.0, 3600.0
+
+Outgoing = tuple[str, bytes, bool]
+"""Topic, payload, and whether it is retained."""
+
+
+class Outbox:
+    """A message leaves the table only once accepted, and that is written with the next commit."""
+
+    def __init__(self, store: Store, max_size: int) -> None:
+        self._store, self._room = store, min(MAX_REFUSED_BYTES, max_size // 20)
+        self.depth: int = store.value("SELECT count(*) FROM outbox")
+        self.refusals = self.dropped = 0
+        self._last: int = store.value("SELECT max(id) FROM outbox") or 0
+        self._cursor = 0
+        self._finished: set[int] = set()
+        self._refused: dict[int, int] = {}
+        self._refused_bytes = 0
+        self._pause, self._retry_at = _FIRST_RETRY, 0.0
+
+    @property
+    def waiting(self) -> bool:
+        """Whether some message has yet to be handed to the broker."""
+        return self._cursor < self._last
+
+    def write(self, messages: Iterable[Outgoing]) -> None:
+        """Within a transaction. Call `committed` once it is on the disk."""
+        db = self._store.db
+        db.executemany("DELETE FROM outbox WHERE id = ?", zip(self._finished))
+        rows = ((id_, *message) for id_, message in enumerate(messages, self._last + 1))
+        db.executemany("INSERT INTO outbox VALUES (?, ?, ?, ?)", rows)
+
+    def committed(self, count: int) -> None:
+        self._finished.clear()
+        self._last += count
+        self.depth += count
+
+    def next(self, most: int, most_bytes: int) -> list[tuple[int, str, bytes, bool]]:
+        """The next messages to hand to the broker, each after its id."""
+        rows, query = [], "SELECT * FROM outbox WHERE id > ? ORDER BY id"
+        with (
+            self._store.explained(),
+            closing(self._store.db.execute(query, [self._cursor])) as all_,
+        ):
+            for row in all_:
+                self._cursor = row[0]
+                if row[0] not in self._finished and row[0] not in self._refused:
+                    rows.append(row)
+                    most_bytes -= len(row[2])
+                    if len(rows) == most or most_bytes <= 0:
+                        return rows
+        self._cursor = self._last
+        return rows
+
+    def rewind(self) -> None:
+        """Offer again all that was handed over and not answered."""
+        self._cursor = 0
+
+    def accepted(self, id_: int) -> None:
+        self._finished.add(id_)
+        self.depth -= 1
+
+    def refuse(self, id_: int) -> str:
+        """Set a message aside: it neither blocks the rest nor counts as sent. Gives its topic."""
+        if not self._refused:
+            self._retry_at = time.monotonic() + self._pause
+        self.refusals += 1
+        query = "SELECT topic, length(payload) FROM outbox WHERE id = ?"
+        topic, self._refused[id_] = self._store.db.execute(query, [id_]).fetchone()
+        self._refused_bytes += self._refused[id_]
+        while self._refused_bytes > self._room:
+            oldest = next(iter(self._refused))
+            self._refused_bytes -= self._refused.pop(oldest)
+            self.dropped += 1
+            self.accepted(oldest)
+        return str(topic)
+
+    def retry_refused(self) -> bool:
+        """While nothing is in flight: offer the refused messages again, if it is time."""
+        if not self.depth:
+            self._pause = _FIRST_RETRY
+        if not self._refused or time.monotonic() < self._retry_at:
+            return False
+        self._pause = min(2 * self._pause, _LAST_RETRY)
+        self._refused, self._refused_bytes = {}, 0
+        self.rewind()
+        return True

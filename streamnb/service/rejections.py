@@ -1,0 +1,47 @@
+"""Count every refusal, and log and report them at a bounded rate."""
+
+import logging
+import time
+from collections import Counter
+
+from streamnb.formats.payloads import REASONS as PAYLOAD_REASONS
+from streamnb.formats.times import format_time
+from streamnb.formats.verdicts import encode
+from streamnb.service.site import Site
+
+log = logging.getLogger(__name__)
+
+REASONS = (*PAYLOAD_REASONS, "retained", "too_old", "refused_command", "internal_error")
+_WINDOW = 60.0
+_MOST_OF_A_KIND = 20
+_MOST = 600
+
+
+class RateLimit:
+    """Lets through so many events a minute of each kind, and so many in all."""
+
+    def __init__(self) -> None:
+        self._passed: Counter[object] = Counter()
+        self._reset_at = 0.0
+
+    def allows(self, *kind: object) -> bool:
+        if time.monotonic() >= self._reset_at:
+            self._passed, self._reset_at = Counter(), time.monotonic() + _WINDOW
+        if self._passed[kind] >= _MOST_OF_A_KIND or self._passed[None] >= _MOST:
+            return False
+        self._passed.update((kind, None))
+        return True
+
+
+class Rejections:
+    def __init__(self, site: Site) -> None:
+        self._site, self._limit = site, RateLimit()
+
+    def report(self, station: str, topic: str, reason: str, detail: str, now: int) -> None:
+        self._site.counting["rejected", reason] += 1
+        if self._limit.allows(station if station in self._site.ledgers else None, reason):
+            topic = topic[:300]
+            log.warning("rejected on %r (%s): %s", topic, reason, detail)
+            body = {"station": station, "time": format_time(now - now % 10**6), "topic": topic}
+            body |= {"reason": reason, "detail": detail}
+            self._site.publish(station, "rejected", encode(body))

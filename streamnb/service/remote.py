@@ -1,0 +1,103 @@
+"""Give an operator's command to whoever owns the state, and wait for the answer."""
+
+import json
+import os
+import time
+from typing import Any
+
+from paho.mqtt.client import Client, MQTTMessage
+
+from streamnb.config import Config, MqttConfig
+from streamnb.errors import StreamnbError
+from streamnb.service.broker import explain, new_client
+from streamnb.service.commands import carry_out
+from streamnb.service.ledger import is_relearning
+from streamnb.service.site import Site
+from streamnb.service.store import FILE, InUseError, Store
+
+
+def command(config: Config, station: str, body: dict[str, Any], timeout: float) -> str:
+    """The answer's message, once the model shows the command; StreamnbError if it is refused.
+
+    A running service is asked through the broker. With none running, the store is changed here.
+    """
+    body = body | {"id": os.urandom(12).hex()}
+    local = (config.state_dir / FILE).exists()
+    try:
+        answer = _apply(config, station, body) if local else None
+    except InUseError:
+        answer = None
+    if answer is None:
+        answer = _Request(config.mqtt, station, body, timeout).answer()
+    if not answer.get("ok"):
+        raise StreamnbError(f"refused: {answer.get('message')}")
+    while local and _service_is_relearning(config, station):
+        time.sleep(0.2)
+    return str(answer.get("message"))
+
+
+def _apply(config: Config, station: str, body: dict[str, Any]) -> dict[str, Any]:
+    with Store(config.state_dir, write=True) as store:
+        site = Site(store, config)
+        with site.commit():
+            site.configure(config)
+            answer = carry_out(site, station, body, time.time_ns(), "")
+        site.finish_relearning()
+    return answer
+
+
+def _service_is_relearning(config: Config, station: str) -> bool:
+    with Store(config.state_dir, write=False) as store, store.explained():
+        return store.in_use() and is_relearning(store, station)
+
+
+class _Request:
+    def __init__(self, mqtt: MqttConfig, station: str, body: dict[str, Any], timeout: float):
+        self._mqtt, self._timeout = mqtt, timeout
+        # A command that is reported as unanswered must not take effect later.
+        self._body = body | {"expires": time.time_ns() + int(timeout * 1e9)}
+        self._base = f"{mqtt.prefix}/{station}"
+        self._topic = f"{self._base}/{'labels' if body['command'] == 'label' else 'commands'}"
+        self._answer: dict[str, Any] | None = None
+        self._problem: str | None = None
+
+    def answer(self) -> dict[str, Any]:
+        client = new_client(self._mqtt, f"streamnb-cli-{os.urandom(5).hex()}", persistent=False)
+        client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
+        client.on_publish, client.on_message = self._on_publish, self._on_message
+        try:
+            client.connect(*self._mqtt.address)
+        except OSError as error:
+            raise StreamnbError(explain(self._mqtt, error)) from None
+        deadline = time.monotonic() + self._timeout + 1
+        while self._answer is None and not self._problem and time.monotonic() < deadline:
+            if client.loop(0.1) and not self._problem:
+                self._problem = explain(self._mqtt, "it closed the connection")
+        client.disconnect()
+        if self._answer is None:
+            raise StreamnbError(
+                self._problem
+                or f"no answer in {self._timeout:g}s; check that the service is running and "
+                f"healthy, and that this account may publish to {self._topic} and read its answers"
+            )
+        return self._answer
+
+    def _on_connect(self, client: Client, _: Any, _flags: Any, reason: Any, _p: Any) -> None:
+        if reason.is_failure:
+            self._problem = explain(self._mqtt, reason)
+        else:
+            client.subscribe(f"{self._base}/answers", 1)
+
+    def _on_subscribe(self, client: Client, *_: Any) -> None:
+        client.publish(self._topic, json.dumps(self._body), 1)
+
+    def _on_publish(self, _client: Client, _: Any, _id: int, reason: Any, _p: Any) -> None:
+        if reason.is_failure:
+            self._problem = (
+                f"the broker refused a publish to {self._topic}: {reason}; "
+                "give an operator's account with --username"
+            )
+
+    def _on_message(self, _client: Client, _: Any, message: MQTTMessage) -> None:
+        if str(self._body["id"]).encode() in message.payload:
+            self._answer = json.loads(message.payload)

@@ -1,0 +1,216 @@
+"""All the stations of one store, and the commit that binds their changes to what is published."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from streamnb.config import Config
+from streamnb.errors import StreamnbError
+from streamnb.formats.times import format_time
+from streamnb.formats.verdicts import encode, panel_body, with_dates
+from streamnb.monitor.verdicts import Change
+from streamnb.service.ledger import Ledger
+from streamnb.service.outbox import Outbox, Outgoing
+from streamnb.service.store import Store
+
+log = logging.getLogger(__name__)
+
+_FILL = 0.85
+"""The share of `max_size` that readings may fill; the rest is room for the log and the outbox."""
+_BYTES_AN_AUDIT_ENTRY = 3000
+_MOST_ALARMS_PUBLISHED = 200
+
+
+class NoStationError(StreamnbError):
+    """The config has no such station, or no room for one more."""
+
+
+class Site:
+    def __init__(self, store: Store, config: Config) -> None:
+        """Load the stored stations that `config` serves. `configure` then brings them in line."""
+        self.store, self.config = store, config
+        with store.explained():
+            names = filter(config.station, store.stations())
+            self.ledgers = {name: Ledger(store, name, config.store) for name in names}
+            self.outbox = Outbox(store, config.store.max_size)
+        self.counts: Counter[tuple[str, ...]] = Counter()
+        """Events since the start, keyed by metric and label values."""
+        self.counting: Counter[tuple[str, ...]] = Counter()
+        """The same for the open commit."""
+        self.used_bytes = store.used_bytes()
+        self.relearning = {name for name, ledger in self.ledgers.items() if ledger.relearning}
+        self._announced: dict[str, dict[str, Any]] = {}
+        self._touched: set[str] = set()
+        self._outgoing: list[Outgoing] = []
+
+    @contextmanager
+    def commit(self) -> Iterator[None]:
+        """Changes and their messages reach the disk together, or are undone in memory as well."""
+        config = self.config
+        try:
+            with self.store.transaction():
+                yield
+                self._tidy()
+                self.outbox.write(self._outgoing)
+        except BaseException:
+            self.config = config
+            self._undo()
+            raise
+        else:
+            self.outbox.committed(len(self._outgoing))
+            self.counts.update(self.counting)
+        finally:
+            self._touched, self._outgoing, self.counting = set(), [], Counter()
+
+    def _undo(self) -> None:
+        with self.store.explained():
+            stored = set(self.store.stations())
+            for name in self._touched:
+                self._announced.pop(name, None)
+                self.ledgers.pop(name, None)
+                if name in stored and self.config.station(name):
+                    self.ledgers[name] = Ledger(self.store, name, self.config.store)
+        self.relearning = {name for name, ledger in self.ledgers.items() if ledger.relearning}
+
+    def ledger(self, name: str, create: bool = False) -> Ledger:
+        """The station, to be changed within the open commit."""
+        if name not in self.ledgers:
+            config = self.config.station(name)
+            if config is None or not create:
+                raise NoStationError(f"there is no station {name[:200]!r} here")
+            patterned = len(self.ledgers) - len(self.config.named_stations)
+            if name not in self.config.stations and patterned >= self.config.max_stations:
+                raise NoStationError(f"there is no room for {name!r}; raise `max_stations`")
+            self.ledgers[name] = Ledger.create(self.store, name, config, self.config.store)
+        self._touched.add(name)
+        return self.ledgers[name]
+
+    def configure(self, config: Config) -> None:
+        """Bring every station in line with `config`. One that it drops stays in the store."""
+        self.config, now = config, time.time_ns()
+        served = {*(self.store.setting("served") or ()), *self.ledgers}
+        names = [*filter(config.station, self.store.stations())]
+        for name in names:
+            if name not in self.ledgers:
+                self.ledgers[name] = Ledger(self.store, name, config.store)
+        names = list(dict.fromkeys(config.named_stations + names))
+        for name in names:
+            ledger = self.ledger(name, create=True)
+            ledger.limits = config.store
+            if sensors := ledger.configure(config.station(name) or ledger.station.config):
+                log.info("%s: %s changed; learning again from stored readings", name, sensors)
+                self.store.audit(now, name, "reconfigured", "config", {"sensors": sensors})
+        for name in served - set(names):
+            self._touched.add(name)
+            self.ledgers.pop(name, None)
+            self.relearning.discard(name)
+            self._announced.pop(name, None)
+            farewell = {"station": name, "status": "unknown", "reason": "removed", "alarm": False}
+            self.publish(name, "alarm", encode(farewell), retain=True)
+            self.store.audit(now, name, "removed", "config", {})
+        if names != self.store.setting("served"):
+            self.store.set_setting("served", names)
+
+    def publish(self, station: str, topic: str, payload: bytes, retain: bool = False) -> None:
+        self._outgoing.append((f"{self.config.mqtt.prefix}/{station}/{topic}", payload, retain))
+
+    def forget_announcements(self) -> None:
+        """The broker may have lost the retained alarms, so each is to be announced again."""
+        self._announced.clear()
+
+    def is_current(self, name: str, now: int) -> bool:
+        """Whether `announce` would find nothing to do."""
+        station = self.ledgers[name].station
+        view = station.condition(now) | station.panel.view()
+        return view == self._announced.get(name) and not station.panel.expired(now)
+
+    def announce(self, name: str, now: int, changes: Sequence[Change] = ()) -> None:
+        """Audit each of `changes`, and publish the station's alarm whenever it differs."""
+        ledger = self.ledger(name)
+        panel, condition = ledger.station.panel, ledger.station.condition(now)
+        of_row: list[Change] = []
+        for change in changes:
+            of_row.append(change)
+            if change.panel:
+                self._audit_alarms(name, now, of_row, change.panel["alarms"])
+                if change is not changes[-1]:  # the last state is published below
+                    status = "alert" if change.panel["alarm"] else "normal"
+                    passing = condition | {"status": status, "reason": None} | change.panel
+                    self._publish_alarm(name, now, passing)
+                of_row = []
+        if expired := panel.expired(now):
+            panel.unshelve(expired)
+            ledger.save()
+            self.store.audit(now, name, "shelf_expired", "streamnb", {"alarms": expired})
+        self._publish_alarm(name, now, condition | panel.view())
+
+    def _audit_alarms(
+        self, name: str, now: int, changes: list[Change], alarms: list[dict[str, Any]]
+    ) -> None:
+        entries = {(alarm["sensor"], alarm["cause"]): alarm for alarm in alarms}
+        for _, sensor, cause, active, _ in changes:
+            entry = entries.get((sensor, cause), {"sensor": sensor, "cause": cause})
+            event = "alarm_raised" if active else "alarm_cleared"
+            self.store.audit(now, name, event, "streamnb", with_dates(entry))
+
+    def _publish_alarm(self, name: str, now: int, view: dict[str, Any]) -> None:
+        before = self._announced.get(name)
+        if view != before:
+            if view["alarm"] != bool(before and before["alarm"]):
+                log.warning("%s: the alarm is %s", name, "ON" if view["alarm"] else "off")
+            self._announced[name] = view
+            body = panel_body(view | {"alarms": view["alarms"][:_MOST_ALARMS_PUBLISHED]})
+            body = {"station": name, "time": format_time(now - now % 10**6)} | body
+            self.publish(name, "alarm", encode(body), retain=True)
+
+    def relearn(self, name: str, seconds: float) -> None:
+        """Go on learning a station again, for one step and then at most this long."""
+        ledger, deadline = self.ledger(name), time.monotonic() + seconds
+        while ledger.relearning:
+            ledger.relearn()
+            if time.monotonic() > deadline:
+                break
+
+    def finish_relearning(self) -> None:
+        """With no service to do it between batches. Makes its own commits."""
+        while self.relearning:
+            with self.commit():
+                self.relearn(next(iter(self.relearning)), 1)
+
+    def save(self) -> None:
+        """Snapshot every station that has moved on, so that the next start is quick."""
+        for name in [name for name, ledger in self.ledgers.items() if ledger.unsaved]:
+            self.ledger(name).save()
+
+    def _tidy(self) -> None:
+        saved = False
+        for name in self._touched & self.ledgers.keys():
+            ledger = self.ledgers[name]
+            (self.relearning.add if ledger.relearning else self.relearning.discard)(name)
+            if ledger.due:
+                ledger.save()
+                saved = True
+            while ledger.outlived:
+                ledger.drop_oldest()
+        limit = self.config.store.max_size
+        if saved:
+            self.store.keep_newest("audit", limit // _BYTES_AN_AUDIT_ENTRY)
+        self.used_bytes = self.store.used_bytes()
+        while self.used_bytes > _FILL * limit and self._drop_from_largest():
+            self.used_bytes = self.store.used_bytes()
+
+    def _drop_from_largest(self) -> bool:
+        query = (
+            "SELECT name FROM readings JOIN stations ON station = stations.id "
+            "GROUP BY station ORDER BY sum(count) DESC"
+        )
+        for (name,) in self.store.db.execute(query).fetchall():
+            self._touched.add(name)
+            ledger = self.ledgers.get(name) or Ledger(self.store, name, self.config.store)
+            if not ledger.relearning:
+                ledger.drop_oldest()
+                return True
+        return False

@@ -1,0 +1,123 @@
+import pytest
+
+from streamnb.config.base import HOUR, MINUTE, YEAR
+from streamnb.formats.times import format_time
+from tests.readings import NOW, SENSORS, at, reading, readings
+
+LIMITED = {"stations": {"dam": {"sensors": {"a": {"limits": {"high": 10}}, "b": {}}}}}
+
+
+def test_one_message_out_for_each_message_in(bench):
+    one, array, single = bench().send(reading(0), readings(1, 4), [reading(4)])["verdicts"]
+    assert one.items() >= {"station": "dam", "time": at(0), "status": "unknown"}.items()
+    assert (one["p_alert"], one["alarm"]) == (None, False)
+    assert [verdict["time"] for verdict in array + single] == [at(hour) for hour in range(1, 5)]
+
+
+def test_an_array_is_split_only_to_fit_the_broker(bench):
+    parts = bench().send(readings(0, 100), most_bytes=5000)["verdicts"]
+    assert len(parts) > 1
+    assert [v["time"] for part in parts for v in part] == [at(hour) for hour in range(100)]
+
+
+def test_overlapping_windows_are_learned_once(bench):
+    site, clean = bench(), bench()
+    site.send(readings(0, 60), readings(40, 80))
+    site.open()
+    (fresh,) = site.send(readings(70, 100), reading(99), reading(3))["verdicts"]
+    clean.send(readings(0, 100))
+    assert [verdict["time"] for verdict in fresh] == [at(hour) for hour in range(80, 100)]
+    assert site.site.counts["duplicates", "dam"] == 12
+    assert site.model() == clean.model()
+
+
+def test_a_repeat_is_by_time_and_sensor(bench):
+    site = bench(LIMITED)
+    site.send({"time": at(0), "a": 1})
+    out = site.send({"time": at(0), "a": 99, "b": 2}, {"time": at(0), "b": 3}, {"time": at(0)})
+    assert [verdict["status"] for verdict in out["verdicts"]] == ["unknown"]
+    assert site.ledger.station.health.latest["value"].tolist() == [1, 2]
+
+
+def test_readings_with_no_time_are_all_kept(bench):
+    (verdicts,) = bench(LIMITED).send([{"a": 1}] * 5)["verdicts"]
+    assert len({verdict["time"] for verdict in verdicts}) == 5
+    assert not any(verdict.get("late") for verdict in verdicts)
+
+
+def test_retained_messages_are_neither_learned_nor_obeyed(bench):
+    site = bench(LIMITED)
+    site.send({"time": at(0), "a": 11})
+    assert site.send({"time": at(1), "a": 1}, retained=True)["verdicts"] == []
+    out = site.send({"command": "ack"}, topic="commands", retained=True)
+    assert out["rejected"][0]["reason"] == "retained"
+    assert site.ledger.station.panel.view()["unacknowledged"] == 1
+
+
+def test_rejections_are_all_counted_but_reported_at_a_bounded_rate(bench):
+    site = bench()
+    out = site.send(*[b"{broken"] * 500, reading(0))
+    assert (len(out["rejected"]), len(out["verdicts"])) == (20, 1)
+    assert site.site.counts["rejected", out["rejected"][0]["reason"]] == 500
+
+
+def test_every_change_of_alarm_in_a_block_is_published_and_audited(bench):
+    site = bench(LIMITED)
+    values = [1, 11, 1, 1, 1, 12, 1, 1, 1]
+    out = site.send([{"time": at(hour), "a": a} for hour, a in enumerate(values)])
+    assert [body["alarm"] for body in out["alarm"]] == [True, False, True, False]
+    assert out["alarm"][-1]["alarms"][0].items() >= {"since": at(5), "ended": at(8)}.items()
+    events = site.store.db.execute("SELECT event, detail FROM audit").fetchall()
+    assert [event for event, _ in events] == ["alarm_raised", "alarm_cleared"] * 2
+    assert '"value": 12.0' in events[2][1]
+
+
+def test_late_readings_are_stored_and_marked_but_leave_the_alarm(bench):
+    site = bench(LIMITED)
+    site.send({"time": at(100), "a": 1})
+    out = site.send({"time": at(5), "a": 50})
+    assert out["verdicts"][0].items() >= {"status": "alert", "alarm": False, "late": True}.items()
+    assert (out["alarm"], site.ledger.seq) == ([], 2)
+
+
+def test_a_gap_is_counted(bench):
+    site = bench()
+    for hour in [0, 1, 2, 3, 30, 31]:
+        site.send(reading(hour))
+    assert site.site.counts["gaps", "dam"] == 1
+
+
+def test_a_pattern_serves_stations_up_to_its_cap(bench):
+    site = bench({"stations": {"pz-*": {"sensors": SENSORS}}, "max_stations": 2})
+    outs = [site.send(reading(0), station=f"pz-{number}") for number in range(3)]
+    assert [len(out["verdicts"]) for out in outs] == [1, 1, 0]
+    assert "max_stations" in outs[2]["rejected"][0]["detail"]
+    site.open()
+    assert list(site.site.ledgers) == ["pz-0", "pz-1"]
+
+
+@pytest.mark.parametrize("error", [-NOW, 10 * YEAR, 3 * HOUR], ids=["1970", "10y", "3h"])
+@pytest.mark.parametrize("wrong", ["logger", "gateway", "both"])
+@pytest.mark.parametrize("first", [0, 20])
+def test_a_wrong_clock_loses_nothing_and_freezes_nothing(bench, error, wrong, first):
+    site = bench(LIMITED | {"store": {"retention": "30d"}})
+    for step in range(60):
+        true, off = NOW + step * 5 * MINUTE, error * (first <= step < 40)
+        site.now = true + off * (wrong != "logger")
+        value = 50 + step if step in (30, 50) else step / 100
+        body = {"time": format_time(true + off * (wrong != "gateway")), "a": value}
+        (verdict,) = site.send(body)["verdicts"]
+        assert not verdict.get("late")
+        assert verdict["alarm"] == (30 <= step < 33 or 50 <= step < 53)
+        if step % 7 == 0:
+            site.open()
+        assert site.send(body)["verdicts"] == []
+    assert len(site.ledger.archive.read(0, 60).head) == 60
+
+
+def test_a_logger_that_restarts_twice_in_1970_loses_nothing(bench):
+    site = bench(LIMITED)
+    site.send({"time": at(0), "a": 0})
+    site.send({"time": "1970-01-01T00:01:00Z", "a": 1})
+    out = site.send({"time": "1970-01-01T00:01:00Z", "a": 2})
+    assert out["verdicts"][0]["wrong_clock"]

@@ -1,0 +1,223 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamnb.config.base import HOUR
+from tests.readings import DAM, NOW, SENSORS, at, reading, readings
+
+
+def with_sensors(**changes):
+    sensors = {name: sensor for name, sensor in (SENSORS | changes).items() if sensor is not None}
+    return {"stations": {"dam": {"sensors": sensors}}}
+
+
+def feed(site, rows, size=500):
+    for start in range(0, len(rows), size):
+        site.send(rows[start : start + size])
+
+
+def causes(verdict):
+    return {reason["sensor"]: reason["cause"] for reason in verdict["reasons"]}
+
+
+@settings(max_examples=10)
+@given(st.lists(st.tuples(st.integers(1, 400), st.booleans()), min_size=1, max_size=8))
+def test_power_cuts_and_message_sizes_change_nothing(bench, steps):
+    site, calm, rows, got = bench(), bench(), [], []
+    for size, cut in steps:
+        part = [reading(h, fault=9 * (h % 200 > 190)) for h in range(len(rows), len(rows) + size)]
+        rows += part
+        got += site.send(part)["verdicts"][0]
+        if cut:
+            site.open()
+    (wanted,) = calm.send(rows)["verdicts"]
+    assert [(v["status"], v["alarm"]) for v in got] == [(v["status"], v["alarm"]) for v in wanted]
+    assert site.model() == calm.model()
+
+
+SPANS = st.tuples(
+    st.integers(0, 2999), st.integers(1, 1500), st.sampled_from(["alert", "normal", "none"])
+)
+
+
+@settings(max_examples=8)
+@given(st.lists(SPANS, min_size=1, max_size=4))
+def test_any_labelling_equals_the_right_labels_from_the_start(bench, spans):
+    config = DAM | {"store": {"retention": "1y"}}  # a checkpoint every few hundred readings
+    site, right, rows = bench(config), bench(config), readings(0, 3000)
+    feed(site, rows, 300)
+    for start, length, label in spans:
+        assert site.command("label", from_=at(start), to=at(start + length), label=label)["ok"]
+        site.open()
+        for row in rows[start : start + length]:
+            row["label"] = None if label == "none" else label
+    feed(right, rows)
+    assert site.model() == right.model()
+    labels = [row["label"] for row in rows]
+    assert site.ledger.confusion.sum(axis=1).tolist() == [
+        labels.count(x) for x in ("normal", "alert")
+    ]
+
+
+def test_readings_that_arrive_while_relearning_are_learned(bench, monkeypatch):
+    monkeypatch.setattr("streamnb.service.commands._AT_ONCE", 0)
+    monkeypatch.setattr("streamnb.service.learning._STEP_VALUES", 0)
+    site, right = bench(), bench()
+    feed(site, readings(0, 4000, label=None))
+    site.command("label", from_=at(0), to=at(9000), label="normal")
+    assert site.ledger.relearning
+    for start in (4000, 4600):
+        assert site.send(readings(start, start + 600))["verdicts"]
+        with site.site.commit():
+            site.site.relearn("dam", 0)
+    feed(right, readings(0, 5200))
+    assert site.model() == right.model()
+
+
+def test_a_repeated_label_changes_nothing_and_later_readings_stay_unlabelled(bench):
+    site = bench()
+    feed(site, readings(0, 50, label=None))
+    span = {"from_": at(0), "to": at(100), "label": "NORMAL"}
+    assert "50 changed" in site.command("label", **span)["message"]
+    assert "0 changed" in site.command("label", **span)["message"]
+    feed(site, readings(50, 60, label=None))
+    site.command("label", from_=at(0), to=at(1), label="none")
+    assert site.ledger.station.detector.learned == (49, 0)
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ({"command": "label", "from": at(5), "to": at(1), "label": "alert"}, "before `to`"),
+        ({"command": "label", "from": at(1), "to": at(5)}, "`label` is missing"),
+        ({"command": "label", "from": at(1), "to": at(5), "label": "bad"}, "`label`"),
+        ({"command": "label", "from": "soon", "to": at(5), "label": "alert"}, "`from`"),
+        ({"command": "label", "from": at(50), "to": at(60), "label": "alert"}, "no stored reading"),
+        ({"command": "ack"}, "no alarm is waiting"),
+        ({"command": "ack", "sensr": "level"}, "did you mean 'sensor'"),
+        ({"command": "shelve"}, "no alarm to shelve"),
+        ({"command": "shelve", "sensor": "level", "for": "1y"}, "at most 90d"),
+        ({"command": "reset", "sensor": "presure"}, "did you mean 'pressure'"),
+        ({"command": "reset", "sensor": "level", "expires": at(0)}, "expired"),
+        ({"command": "run"}, "not a command"),
+        ({"command": ["ack"], "id": {}}, "must be text"),
+        ([1], "JSON object"),
+    ],
+)
+def test_a_bad_command_is_refused_with_its_cause(bench, body, cause):
+    site = bench()
+    feed(site, readings(0, 10))
+    before = site.model()
+    out = site.send(body, topic="commands")
+    assert not out["answers"][0]["ok"]
+    assert cause in out["answers"][0]["message"]
+    assert cause in out["rejected"][0]["detail"]
+    assert site.model() == before
+
+
+@pytest.mark.parametrize(("fields", "flags"), [({"id": "a1"}, {}), ({}, {"redelivered": True})])
+def test_a_redelivered_acknowledgement_does_not_take_the_next_alarm(bench, fields, flags):
+    site = bench(
+        with_sensors(level={"limits": {"high": 420}}, temperature={"limits": {"high": 30}})
+    )
+    site.send({"time": at(0), "level": 421})
+    first = site.send({"command": "ack", **fields}, topic="commands")["answers"]
+    site.send({"time": at(1), "temperature": 31})
+    site.open()
+    assert site.send({"command": "ack", **fields}, topic="commands", **flags)["answers"] == first
+    assert site.ledger.station.panel.view()["unacknowledged"] == 1
+
+
+def test_a_shelf_survives_a_restart_and_a_new_config_and_then_expires(bench):
+    limited = {"level": {"unit": "m", "limits": {"high": 420}}}
+    site = bench(with_sensors(**limited))
+    site.send({"time": at(0), "level": 421})
+    site.command("shelve", for_="2h")
+    site.open(with_sensors(**limited, seepage={}))
+    assert site.send({"time": at(1), "level": 422})["verdicts"][0]["alarm"] is False
+    assert not site.site.is_current("dam", NOW + 2 * HOUR)
+    with site.site.commit():
+        site.site.announce("dam", NOW + 2 * HOUR)
+    assert site.published()["alarm"][-1]["alarm"] is True
+
+
+def test_adding_and_removing_sensors_and_stations_keeps_the_rest(bench):
+    site = bench()
+    feed(site, readings(0, 400))
+    site.open({"stations": {"weir": {"sensors": {"flow": {}}}}})
+    site.open(with_sensors(temperature=None, seepage={}))
+    site.model()
+    assert site.ledger.station.detector.learned == (400, 0)
+    row = reading(400, None, fault=9) | {"seepage": 1}
+    del row["temperature"]
+    (verdict,) = site.send(row)["verdicts"]
+    assert causes(verdict) == {"pressure": "deviation", "seepage": "warming_up"}
+
+
+def test_new_loads_are_learned_from_stored_readings(bench):
+    site, right = bench(with_sensors(pressure={"unit": "kPa"})), bench()
+    feed(site, readings(0, 400))
+    feed(right, readings(0, 400))
+    site.open(DAM)
+    assert site.model() == right.model()
+
+
+def test_values_in_another_unit_are_never_mixed(bench):
+    site = bench()
+    feed(site, readings(0, 400))
+    before = site.model()
+    site.open(with_sensors(pressure={"unit": "bar", "explained_by": ["level"]}))
+    site.model()
+    assert site.ledger.station.detector.learned == (400, 0)
+    site.open(DAM)
+    assert site.model() == before
+    site.open(with_sensors(pressure={"unit": "bar", "explained_by": ["level"]}))
+    site.model()
+    (verdict,) = site.send(reading(400, None) | {"pressure": 1.6})["verdicts"]
+    assert causes(verdict) == {"pressure": "warming_up"}
+
+
+def test_reset_learns_a_replaced_instrument_from_its_date(bench):
+    site = bench()
+    feed(site, readings(0, 400) + readings(400, 700, fault=50))
+    assert site.command("reset", sensor="pressure", from_=at(400))["ok"]
+    site.open()
+    site.model()
+    good, old = site.send(reading(700, None, fault=50), reading(701, None))["verdicts"]
+    assert (good["status"], old["status"]) == ("normal", "alert")
+    assert site.ledger.station.detector.learned == (700, 0)
+
+
+def test_retention_drops_old_readings_but_not_their_lesson(bench):
+    site, whole = bench(DAM | {"store": {"retention": "20d"}}), bench()
+    for one in (site, whole):
+        feed(one, readings(0, 1500), 10)
+    first, _ = site.ledger.archive.span()
+    assert 20 * 24 <= (site.ledger.station.timeline.mark - first) / HOUR <= 23 * 24
+    assert (
+        "beyond retention" in site.command("label", from_=at(0), to=at(9), label="alert")["message"]
+    )
+    assert site.send(reading(5))["rejected"][0]["reason"] == "too_old"
+    for one in (site, whole):
+        assert one.command("label", from_=at(1200), to=at(1300), label="none")["ok"]
+    assert site.model() == whole.model()
+
+
+def test_the_store_stays_within_its_cap(bench):
+    site = bench(DAM | {"store": {"max_size": "1MB"}})
+    feed(site, readings(0, 12_000), 100)
+    assert site.store.file.stat().st_size <= 1_000_000
+    assert site.site.used_bytes > 500_000
+    assert site.ledger.station.detector.learned == (12_000, 0)
+
+
+def test_a_failed_commit_is_undone_in_memory_too(bench, monkeypatch):
+    site = bench()
+    feed(site, readings(0, 100))
+    before = site.model()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(site.site.outbox, "write", lambda _: 1 / 0)
+        feed(site, readings(100, 200))
+    assert site.model() == before
+    assert site.site.counts["readings", "dam"] == 100
+    assert len(site.send(readings(100, 200))["verdicts"][0]) == 100

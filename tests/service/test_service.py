@@ -1,0 +1,351 @@
+"""The service as a process, against a real Mosquitto."""
+
+import json
+import os
+import random
+import resource
+import signal
+import socket
+import subprocess
+import time
+
+import pytest
+
+from streamnb.config import load_config
+from streamnb.service.ledger import Ledger
+from streamnb.service.packing import pack
+from streamnb.service.store import Store
+from tests.readings import DAM, SENSORS, at, reading, readings
+from tests.servers import Client, Mosquitto, Service, program, wait_for
+
+IN, OUT = "streamnb/dam/readings", "streamnb/dam/verdicts"
+ALARM, STATUS = "streamnb/dam/alarm", "streamnb/status"
+
+
+def stored_model(service):
+    config = load_config(service.file)
+    with Store(config.state_dir, write=False) as store:
+        return pack(Ledger(store, "dam", config.store).station.detector.state())
+
+
+def client_of(broker):
+    topics = ("verdicts", "alarm", "rejected", "answers")
+    return Client(broker.port, STATUS, *(f"streamnb/+/{topic}" for topic in topics))
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_readings_in_verdicts_and_metrics_out(tmp_path, broker, protocol):
+    config = DAM | {"mqtt": {"protocol": protocol}}
+    with Service(tmp_path, broker, config) as service, client_of(broker) as client:
+        for row in readings(0, 300) + readings(300, 305, label=None, fault=30):
+            client.send(IN, row)
+        verdicts = client.wait(OUT, 305)
+        assert [verdicts[i]["status"] for i in (0, 299, 300)] == ["unknown", "normal", "alert"]
+        assert verdicts[-1]["alarm"]
+        assert verdicts[-1]["reasons"][0]["sensor"] == "pressure"
+        wait_for(lambda: client.bodies(ALARM)[-1]["alarm"])
+
+        assert service.metric("streamnb_readings_total") == 305
+        assert service.metric("streamnb_learned_readings", label="normal") == 300
+        assert service.metric("streamnb_sensor_alarm", sensor="pressure") == 1
+        assert service.status()["dam"]["learned"] == {"normal": 300, "alert": 0}
+        assert "ALARM" in service.cli("status").stdout
+        assert [service.get(path)[0] for path in ("/-/healthy", "/other")] == [200, 404]
+
+        assert service.stop() == 0
+        assert [body["status"] for body in client.wait(STATUS, 2)] == ["online", "offline"]
+        client.send(IN, reading(305)).wait_for_publish()
+        service.start()
+        assert client.wait(OUT, 306)[305]["time"] == at(305)
+        service.kill()
+        assert client.wait(STATUS, 4)[-1]["status"] == "offline"
+
+
+def test_promtool_finds_the_metrics_clean(tmp_path, broker):
+    name = 'a "quoted" \\ name'
+    config = {"stations": {"dam": {"sensors": SENSORS | {name: {"limits": {"high": 1}}}}}}
+    with Service(tmp_path, broker, config) as service, client_of(broker) as client:
+        client.send(IN, [row | {name: 2} for row in readings(0, 100)])
+        client.wait(OUT)
+        text = service.get("/metrics")[1]
+    command = [program("promtool"), "check", "metrics"]
+    result = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stdout + result.stderr) == (0, "")
+
+
+def test_bad_input_is_acknowledged_and_reported(tmp_path, broker):
+    bad = [b"{", b"\xff\x00", b"[" * 5000, b" " * 2**21, {"time": "soon"}, 7] * 5
+    config = DAM | {"mqtt": {"protocol": "3.1.1"}}  # the broker stops at 20 unacknowledged
+    with Service(tmp_path, broker, config) as service, client_of(broker) as client:
+        for body in bad:
+            client.send(IN, body)
+        client.send("streamnb/weir/readings", reading(0))
+        client.send(IN, [reading(0), "junk", reading(1) | {"level": "high"}])
+        assert len(client.wait(OUT)[0]) == 2
+        assert service.metric("streamnb_rejected_total") == len(bad) + 3
+        assert client.wait("streamnb/weir/rejected")[0]["reason"] == "unknown_station"
+        assert "weir" not in service.get("/metrics")[1]
+        assert "soon" in service.log
+
+
+def test_kills_and_broker_restarts_lose_nothing(tmp_path, broker, bench):
+    rows, chance = readings(0, 5000), random.Random(1)
+    with Service(tmp_path, broker, DAM) as service, client_of(broker) as client:
+        for turn in range(25):
+            for row in rows[turn * 200 : turn * 200 + 200]:
+                sent = client.send(IN, row)
+            if turn % 5 == 4:
+                sent.wait_for_publish()  # so that the logger's own resends keep their order
+                broker.stop()
+                broker.start()
+                wait_for(client.paho.is_connected)
+            else:
+                time.sleep(chance.random() / 20)
+                service.kill()
+                service.start()
+        wait_for(lambda: len({verdict["time"] for verdict in client.bodies(OUT)}) == len(rows))
+        got = {verdict["time"]: verdict["status"] for verdict in client.bodies(OUT)}
+        calm = bench()
+        assert got == {v["time"]: v["status"] for v in calm.send(rows)["verdicts"][0]}
+        assert stored_model(service) == calm.model()
+
+
+def test_it_waits_for_a_broker_and_outlives_a_lost_session(tmp_path, broker):
+    broker.stop()
+    service = Service(tmp_path, broker, DAM)
+    service.ready = lambda: service.get("/-/healthy")[0] == 200
+    with service:
+        wait_for(lambda: "check mqtt.host" in service.get("/-/ready")[1])
+        for hour in range(2):
+            (broker.folder / "mosquitto.db").unlink(missing_ok=True)
+            broker.start()
+            wait_for(lambda: service.get("/-/ready")[0] == 200)
+            with client_of(broker) as client:
+                assert client.wait(ALARM)
+                client.send(IN, reading(hour))
+                assert client.wait(OUT)[-1]["time"] == at(hour)
+            broker.kill()
+            wait_for(lambda: service.metric("streamnb_broker_connected") == 0)
+
+
+def test_a_refused_verdict_is_kept_until_the_broker_takes_it(tmp_path):
+    acl = tmp_path / "acl"
+    acl.write_text("topic readwrite #\ntopic deny streamnb/dam/verdicts\n")
+    with (
+        Mosquitto(tmp_path / "broker", f"allow_anonymous true\nacl_file {acl}") as broker,
+        Service(tmp_path, broker, DAM) as service,
+        client_of(broker) as client,
+    ):
+        client.send(IN, reading(0))
+        wait_for(lambda: service.metric("streamnb_publishes_refused_total"))
+        assert "check its ACL" in service.log
+        wait_for(lambda: service.metric("streamnb_outbox_messages") == 1)
+        service.stop()
+        acl.write_text("topic readwrite #\n")
+        broker.process.send_signal(signal.SIGHUP)
+        service.start()
+        assert client.wait(OUT)[0]["time"] == at(0)
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_a_verdict_too_large_for_the_broker_blocks_nothing(tmp_path, protocol):
+    with (
+        Mosquitto(tmp_path / "broker", "allow_anonymous true\nmax_packet_size 5000") as broker,
+        Service(tmp_path, broker, DAM | {"mqtt": {"protocol": protocol}}) as service,
+        client_of(broker) as client,
+    ):
+        client.send(IN, [{"time": at(hour)} for hour in range(100)])
+        client.send(IN, reading(100))
+        wait_for(lambda: any(isinstance(body, dict) for body in client.bodies(OUT)))
+        arrays = [body for body in client.bodies(OUT) if isinstance(body, list)]
+        assert sum(map(len, arrays)) == 100 or service.metric("streamnb_publishes_refused_total")
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")
+def test_a_full_disk_acknowledges_nothing_and_recovers(tmp_path, broker):
+    def limit_files(size):
+        resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    with Service(tmp_path, broker, DAM) as service, client_of(broker) as client:
+        for start, recover in ((0, service.start), (50, None)):
+            wait_for(
+                lambda: client.bodies(STATUS)[-1:] and client.bodies(STATUS)[-1].get("healthy")
+            )
+            limit_files(5000)
+            client.send(IN, readings(start, start + 50))
+            wait_for(lambda: client.bodies(STATUS)[-1]["healthy"] is False)
+            assert "free space" in client.bodies(STATUS)[-1]["problem"]
+            assert service.get("/-/healthy")[0] == 503
+            assert len(client.bodies(OUT)) == start // 50
+            if recover:  # only the broker can still have what a killed service did not store
+                service.kill()
+                recover()
+            limit_files(resource.RLIM_INFINITY)
+            assert len(client.wait(OUT, start // 50 + 1)[-1]) == 50
+        wait_for(lambda: service.get("/-/healthy")[0] == 200)
+        assert service.status()["dam"]["learned"]["normal"] == 100
+
+
+def test_a_silent_station_becomes_unknown_by_itself(tmp_path, broker):
+    config = {
+        "stations": {"dam": {"sensors": {"a": {"silent_after": "1s", "limits": {"high": 1}}}}}
+    }
+    with Service(tmp_path, broker, config) as service, client_of(broker) as client:
+        client.send(IN, {"a": 2})
+        wait_for(lambda: client.wait(ALARM)[-1]["reason"] == "silent")
+        last = client.bodies(ALARM)[-1]
+        assert (last["status"], last["alarm"], last["faults"]) == ("unknown", True, {"a": "silent"})
+        assert service.metric("streamnb_status", status="unknown") == 1
+
+
+def test_sighup_reloads_and_a_bad_file_changes_nothing(tmp_path, broker):
+    with Service(tmp_path, broker, DAM) as service, Client(broker.port, "#") as client:
+        service.file.write_text("stations: {dam: {sensor: {}}}")
+        service.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: service.metric("streamnb_config_loaded") == 0)
+        assert "did you mean 'sensors'" in service.log
+        client.send(IN, reading(0))
+        client.wait(OUT)
+
+        service.configure(DAM | {"mqtt": {"prefix": "site/a"}})
+        service.process.send_signal(signal.SIGHUP)
+        client.wait("site/a/status")
+        client.send(IN, reading(1))
+        client.send("site/a/dam/readings", reading(2))
+        client.wait("site/a/dam/verdicts")
+        assert service.status()["dam"]["readings"] == 2
+
+
+def test_a_second_service_and_train_are_refused(tmp_path, broker):
+    (tmp_path / "history.csv").write_text("time,level\n2020-01-01,1\n")
+    with Service(tmp_path, broker, DAM) as service:
+        for result in (service.cli("run"), service.cli("train", tmp_path / "history.csv")):
+            assert result.returncode == 1
+            assert "in use by another streamnb" in result.stderr
+
+
+def test_systemd_hears_of_readiness_and_of_each_turn(tmp_path, broker):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(address := f"/tmp/streamnb-test-{os.getpid()}")
+        systemd.settimeout(30)
+        with Service(tmp_path, broker, DAM, env=os.environ | {"NOTIFY_SOCKET": address}):
+            os.remove(address)  # noqa: PTH107
+            assert [systemd.recv(99) for _ in range(2)] == [b"READY=1", b"WATCHDOG=1"]
+
+
+def test_an_unanswered_command_fails_and_never_applies(tmp_path, broker):
+    with Service(tmp_path, broker, DAM) as service, client_of(broker) as client:
+        service.process.send_signal(signal.SIGSTOP)
+        result = service.cli("shelve", "--sensor", "level", "--timeout", "1s")
+        service.process.send_signal(signal.SIGCONT)
+        assert result.returncode == 1
+        assert "no answer in 1s" in result.stderr
+        assert "expired" in client.wait("streamnb/dam/answers")[0]["message"]
+        assert service.status()["dam"]["shelves"] == []
+
+
+def test_label_correct_withdraw(tmp_path, broker, bench):
+    with Service(tmp_path, broker, DAM) as service, client_of(broker) as client:
+        client.send(IN, readings(0, 600, label=None))
+        span = {"from": at(0), "to": at(600), "label": "alert", "by": "duty"}
+        client.send("streamnb/dam/labels", span)
+        assert client.wait("streamnb/dam/answers")[0]["ok"]
+        for start, stop, label in ((0, 600, "normal"), (500, 600, "none")):
+            result = service.cli("label", "--from", at(start), "--to", at(stop), "--label", label)
+            assert result.returncode == 0, result.stderr
+        right = bench()
+        right.send(readings(0, 500) + readings(500, 600, label=None))
+        assert stored_model(service) == right.model()
+
+
+def test_a_sites_first_year(tmp_path, broker):
+    def send(rows):
+        client.send(IN, rows)
+        return wait_for(
+            lambda: [b for b in client.bodies(OUT) if b[-1]["time"] == rows[-1]["time"]]
+        )[0][-1]
+
+    def operate(*arguments):
+        result = service.cli(*arguments, "--by", "=duty")
+        assert result.returncode == 0, result.stderr
+
+    service = Service(tmp_path, broker, DAM)
+    history = [",".join(map(str, row.values())) for row in readings(0, 2000)]
+    (tmp_path / "history.csv").write_text("\n".join([",".join(reading(0)), *history]))
+    assert "learned 2000 normal" in service.cli("train", tmp_path / "history.csv").stdout
+    with service, client_of(broker) as client:
+        assert send(readings(2000, 2010, None))["status"] == "normal"
+
+        # The sun falls on the thermometer: a false alarm, which is shelved.
+        sunny = [
+            row | {"temperature": 25 + row["temperature"]} for row in readings(2010, 2040, None)
+        ]
+        assert send(sunny[:10])["alarm"]
+        operate("shelve", "--for", "1d")
+        assert not send(sunny[10:20])["alarm"]
+
+        # A real alarm still sounds, is acknowledged, and outlives a power cut.
+        assert send([row | {"pressure": row["pressure"] + 9} for row in sunny[20:]])["alarm"]
+        operate("ack", "--sensor", "pressure")
+        service.kill()
+        service.start()
+        alarms = {alarm["sensor"]: alarm for alarm in service.status()["dam"]["alarms"]}
+        assert alarms["pressure"]["acknowledged_by"] == "=duty"
+        assert alarms["temperature"]["shelved"]
+        assert service.cli("ack", "--sensor", "pressure").returncode == 1
+        operate("label", "--from", at(2030), "--to", at(2040), "--label", "alert")
+
+        # The piezometer is replaced by one that reads 40 higher.
+        send(readings(2040, 2300, None, fault=40))
+        operate("reset", "--sensor", "pressure", "--from", at(2040))
+        operate("label", "--from", at(2040), "--to", at(2300), "--label", "normal")
+        assert (
+            send(readings(2300, 2310, None, fault=40)).items()
+            >= {"status": "normal", "alarm": False}.items()
+        )
+
+        # A weir is added.
+        service.configure({"stations": {"dam": {"sensors": SENSORS | {"weir": {}}}}})
+        service.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: "reloaded" in service.log)
+        assert send([row | {"weir": 3} for row in readings(2310, 2315, None, fault=49)])["alarm"]
+        assert service.status()["dam"]["learned"] == {"normal": 2260, "alert": 10}
+
+        assert service.cli("export", tmp_path / "out").returncode == 0
+        assert service.cli("backup", tmp_path / "backup.db").returncode == 0
+        before = service.status()["dam"]
+    assert len((tmp_path / "out/readings.csv").read_text().splitlines()) == 1 + 2315
+    audit = (tmp_path / "out/audit.csv").read_text()
+    for event in ("shelved", "acknowledged", "label", "reset"):
+        assert f'"{event}","\'=duty"' in audit
+
+    (tmp_path / "state").rename(tmp_path / "lost")
+    (tmp_path / "state").mkdir()
+    (tmp_path / "backup.db").rename(tmp_path / "state/streamnb.db")
+    with service:
+        after = service.status()["dam"]
+    assert json.dumps([after["learned"], after["alarms"]]) == json.dumps(
+        [before["learned"], before["alarms"]]
+    )
+
+
+def test_real_events_get_the_verdicts_of_replay(tmp_path, broker, real_data):
+    pandas = pytest.importorskip("pandas")
+    files = [real_data / f"gecco2018/{part}.csv.gz" for part in ("train", "test")]
+    table = pandas.concat(map(pandas.read_csv, files)).rename(
+        columns={"Time": "time", "EVENT": "label"}
+    )
+    config = {
+        "stations": {"dam": {"sensors": {c: {"baseline": "1h"} for c in table.columns[1:-1]}}}
+    }
+    with Service(tmp_path, broker, config) as service, Client(broker.port, OUT) as client:
+        for index, row in enumerate(table.to_dict("records")):
+            client.send(IN, {key: value for key, value in row.items() if value == value})
+            if index % 1000 == 0:
+                wait_for(lambda index=index: len(client.messages) > index - 5000)
+        live = pandas.DataFrame(client.wait(OUT, 279_132))
+        assert service.cli("replay", *files, "--out", tmp_path / "out.csv").returncode == 0
+    replayed = pandas.read_csv(tmp_path / "out.csv")
+    for column in ("time", "status", "alarm"):
+        assert live[column].tolist() == replayed[column].tolist()
+    assert live["p_alert"].tolist() == pytest.approx(replayed["p_alert"].tolist(), nan_ok=True)
