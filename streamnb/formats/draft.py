@@ -88,11 +88,15 @@ def draft(
                 surveys[name] = Survey(column)
             known[column.name] = name
         before = rows
-        for time, cells in table.timed(None, notes):
+        for time, cells in table.timed(None, notes, table.pointed(numbers, columns)):
             rows += len(time)
             spans = [min([int(time.min()), *spans]), max([int(time.max()), *spans])]
             for position, _, name, _ in columns:
-                surveys[known[name]].add(numbers, position, cells.columns[position])
+                survey = surveys[known[name]]
+                if position in cells.floats:
+                    survey.add_numbers(cells.floats[position])
+                else:
+                    survey.add(numbers, position, cells.columns[position])
             show((number + cells.done) / len(paths))
         if rows == before:
             raise StreamnbError("\n".join([f"{path}: no row is usable", *notes.report()]))

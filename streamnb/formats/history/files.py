@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import warnings
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -27,6 +28,7 @@ MAX_SHEET_ROWS = 1_048_576
 MAX_SHEET_BYTES = 2 * 10**9
 MAX_WORKBOOK_PART = 100 * 10**6
 CHUNK_CELLS = 32_768
+_JSON = re.compile(r'(\[\s*)?\{|(.*\n){1,3}\{"')  # perhaps below a comment
 _READ = 1 << 18
 # With more code pages to choose from, the detector takes a lone Latin-1 `°` for Chinese.
 # Nearly any bytes fit the last, so it serves only where no other does.
@@ -82,10 +84,10 @@ def sources(path: Path, options: Options) -> list[Source]:
     if not (encoding := options.encoding or min(fitting, key=_ENCODINGS.index, default=None)):
         raise StreamnbError(f"{path}: is not text in a known encoding; name it with --encoding")
     with closing(_lines(path, encoding)) as batches:
-        start = next(("".join(batch.lines).lstrip() for batch in batches), "")
+        start = next(("\n".join(batch.lines).lstrip() for batch in batches), "")
     if not start:
         raise StreamnbError(f"{path}: is empty")
-    if start.removeprefix("[").lstrip().startswith("{"):
+    if _JSON.match(start):
         return [Source(partial(_json_lines, path, encoding, _json_keys(path, encoding)))]
     return [
         Source(partial(_delimited, path, encoding, mark), mark)

@@ -17,6 +17,7 @@ MIDNIGHT = r"[ T]0?0:00(:00(\.0+)?)?$"
 WHOLE_DAY = "1 day, 0:00:00"
 """A workbook's 24:00."""
 _SAMPLE = 50
+_HEAD_CELLS = 100_000
 _TIME_WORDS = frozenset(
     """time timestamp datetime date ts epoch unixtime zeit zeitstempel datum uhrzeit fecha hora
     heure horodatage data ora tid dato 时间 日期 время дата""".split()  # noqa: SIM905
@@ -58,16 +59,20 @@ def find_layout(lines: Iterable[Row], options: Options) -> Layout | None:
     rows: list[Row] = []
     dated: dict[int, list[int]] = {}
     named: set[int] = set()
+    budget = _HEAD_CELLS
     for line, raw in islice(lines, MAX_PREAMBLE + _SAMPLE):
         if not any(cells := [cell.strip() for cell in raw]):
             continue
         for column, cell in enumerate(cells):
+            if not cell:
+                continue
+            budget -= 1
             if _is_time(cell) if column in named else is_date(cell):
                 dated.setdefault(column, []).append(len(rows))
             elif not cell[-1:].isdigit() and _names_time(cell, options):
                 named.add(column)
         rows.append((line, cells))
-        if max(map(len, dated.values()), default=0) >= _SAMPLE:
+        if budget < 0 or max(map(len, dated.values()), default=0) >= _SAMPLE:
             break
     if not dated:
         return None

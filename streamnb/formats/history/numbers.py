@@ -78,7 +78,8 @@ class Numbers:
             self._learn(column, cells)
         if not self._given and set().union(*self._marks.values()) != {"."}:
             return set()
-        return {column for column in sample if self._mark(column) == "."}
+        numeric = (column for column, cells in sample.items() if any(map(is_number, cells)))
+        return {column for column in numeric if self._mark(column) == "."}
 
     def bulk(self, column: int, cells: Sequence[str]) -> Floats | None:
         """A clean column at once; None if it needs `read` for each cell."""

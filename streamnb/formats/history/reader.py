@@ -1,7 +1,9 @@
 """History files in, one station's readings out."""
 
+import errno
+import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import tzinfo
 from functools import cached_property, partial
 from math import nan
@@ -54,7 +56,6 @@ class _File:
             c for name, c in self.sensors.items() if station.sensors[name].kind == "gauge"
         ]
         self.numbers = table.numbers(self._gauges)
-        self.size = CHUNK_CELLS // max(len(table.layout.columns), len(station.names))
 
     @cached_property
     def start(self) -> int:
@@ -71,11 +72,11 @@ class _File:
             )
         return start
 
-    def rows(self, number: int, notes: Notes) -> Iterator[Rows]:
-        """Oldest first."""
-        head = next(self.table.cells(self.size)).columns
-        numeric = self.numbers.pointed({one.position: head[one.position] for one in self._gauges})
-        timed = self.table.timed(self.size, notes, numeric)
+    def rows(self, number: int, share: int, notes: Notes) -> Iterator[Rows]:
+        """Oldest first, in chunks that are `share` times smaller than usual."""
+        numeric = self.table.pointed(self.numbers, self._gauges)
+        size = CHUNK_CELLS // max(len(self.table.layout.columns), len(self.station.names))
+        timed = self.table.timed(max(size // share, min(size, 32)), notes, numeric)
         chunks = (self._rows(number, time, cells, notes) for time, cells in timed)
         return reverse(chunks) if self.table.newest_first else chunks
 
@@ -132,6 +133,18 @@ class _File:
         return list(map(known.__getitem__, texts))
 
 
+@contextmanager
+def _scratch_space() -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.OperationalError, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.ENOSPC:
+            raise
+        raise StreamnbError(
+            f"cannot write a temporary file: {error}; set TMPDIR to a folder with free space"
+        ) from None
+
+
 class Reader:
     """Checks the head of every file at once; iterating then streams their readings.
 
@@ -159,17 +172,19 @@ class Reader:
         return float(np.average([file.done for file in self._files], weights=self._sizes))
 
     def __iter__(self) -> Iterator[Block]:
+        # Files with different sensors are likely to overlap, and so to be open at once.
+        share = 1 + len({frozenset(file.sensors) for file in self._files}) // 8
         # At one time, a load goes before the sensors that it explains.
         streams = [
             Stream(
                 file.start,
                 number + len(self._files) * self._station.loads.isdisjoint(file.sensors),
-                partial(file.rows, number, self.notes),
+                partial(file.rows, number, share, self.notes),
             )
             for number, file in enumerate(self._files)
         ]
         measured = False
-        with closing(Repeats(self._station.names)) as repeats:
+        with _scratch_space(), closing(Repeats(self._station.names)) as repeats:
             for block, origin in merge(streams):
                 kept, dropped, thinned = repeats.drop(block)
                 self._count("row{s} skipped for repeating an earlier time", origin[dropped])

@@ -11,7 +11,7 @@ from streamnb.formats.history.dates import is_clock, is_date
 from streamnb.formats.history.naming import Column, key, words
 from streamnb.formats.history.numbers import Numbers
 from streamnb.formats.values import SWITCH_WORDS
-from streamnb.monitor.block import Floats
+from streamnb.monitor.block import Floats, Mask
 
 _LIKELY_CODES = (-99999, -9999.9, -6999, -999.9, -999, -99.9, 999.9, 6999, 9999, 99999)
 _NUMBERING = {"record", "rec", "recno", "index", "idx", "id", "seq", "sequence", "row", "serial"}
@@ -20,6 +20,11 @@ _CALENDAR = {"year", "month", "day", "hour", "minute", "second", "doy", "week", 
 _COUNTING = {"count", "counts", "counter", "events", "hits", "pulses"}
 _PROSE = {"note", "notes", "remark", "remarks", "comment", "comments", "observation", "text"}
 _ENOUGH = 20
+
+
+def _among(values: Floats, codes: Sequence[float]) -> Mask:
+    """Like np.isin, which is slow on short arrays."""
+    return np.asarray((values == np.array(codes)[:, None]).any(axis=0))
 
 
 class Survey:
@@ -44,7 +49,7 @@ class Survey:
                     values[row] = numbers.read(position, cell)
                     continue
                 self._add_text(cell.strip())
-        self._add_numbers(values[~np.isnan(values) & ~np.isin(values, MISSING_CODES)])
+        self.add_numbers(values)
 
     def _add_text(self, text: str) -> None:
         self._texts += 1
@@ -55,9 +60,10 @@ class Survey:
         if len(self._spellings) < 2:
             self._spellings.add(text)
 
-    def _add_numbers(self, values: Floats) -> None:
+    def add_numbers(self, values: Floats) -> None:
+        values = values[~np.isnan(values) & ~_among(values, MISSING_CODES)]
         self.numbers += len(values)
-        odd = np.isin(values, _LIKELY_CODES)
+        odd = _among(values, _LIKELY_CODES)
         self._codes.update(values[odd].tolist())
         if len(values := values[~odd]):
             self.low, self.high = min(self.low, values.min()), max(self.high, values.max())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from datetime import tzinfo
 from functools import cached_property
-from itertools import compress
+from itertools import compress, islice
 from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -27,10 +27,11 @@ from streamnb.formats.history.naming import Column, key
 from streamnb.formats.history.numbers import Numbers, is_number
 from streamnb.formats.history.options import Notes, Options, listed
 from streamnb.formats.history.zones import WallClock, stated_zone
-from streamnb.formats.values import parse_label
+from streamnb.formats.values import parse_label, quote
 from streamnb.monitor.block import Floats, Times
 
 _LABEL_NAMES = ("event", "labels", "class", "anomaly", "alert")
+_SENSOR_NAMES = ("sensor", "instrument", "tag", "channel", "parameter", "variable")
 _SAMPLE_ROWS = 500
 
 
@@ -99,8 +100,8 @@ class Table:
             return by_name["label"]
         for column in filter(None, map(by_name.get, _LABEL_NAMES)):
             try:
-                for cell in next(self.cells(_SAMPLE_ROWS)).columns[column.position]:
-                    parse_label(cell)
+                for cells in islice(self.cells(_SAMPLE_ROWS), 1):
+                    list(map(parse_label, cells.columns[column.position]))
             except ValueError:
                 continue
             return column
@@ -114,6 +115,12 @@ class Table:
                 yield cells.lines, [cells.columns[column.position] for column in columns]
 
         return Numbers(self.options.decimal, self.source.separator, scan, self.refuse)
+
+    def pointed(self, numbers: Numbers, columns: Sequence[Column]) -> set[int]:
+        """The positions of those columns that may be asked for as floats."""
+        positions = [column.position for column in columns]
+        head = next(self.cells(_SAMPLE_ROWS), None)
+        return numbers.pointed({at: head.columns[at] for at in positions} if head else {})
 
     def cells(
         self, size: int | None = None, notes: Notes | None = None, numeric: Collection[int] = ()
@@ -170,6 +177,27 @@ class Table:
         ):
             raise self.refuse(line, "a table with other columns starts here; give it its own file")
 
+    @cached_property
+    def _series_columns(self) -> list[Column]:
+        stacked = any(key(column.name) in ("value", "reading") for column in self.columns)
+        names = ("station", *(_SENSOR_NAMES if stacked else ()))
+        return [
+            column for column in self.columns if re.sub("id$|name$", "", key(column.name)) in names
+        ]
+
+    def _check_one_series(self, cells: Cells, first: dict[Column, str]) -> None:
+        """Rows of several stations, or of sensors stacked in one column, must not be blended."""
+        for column in self._series_columns:
+            texts = cells.columns[column.position]
+            for text in filter(str.strip, dict.fromkeys(texts)):
+                if key(text) != key(first.setdefault(column, text)):
+                    raise self.refuse(
+                        cells.lines[texts.index(text)],
+                        f"the column {column.header!r} changes from {quote(first[column])} to "
+                        f"{quote(text)}; give each station its own file, and each sensor its own "
+                        "column",
+                    )
+
     def _stamps(self, cells: Cells) -> Sequence[str]:
         """Each row's date and time as one text."""
         date, *rest = (cells.columns[column.position] for column in self.layout.time)
@@ -204,6 +232,7 @@ class Table:
     ) -> Iterator[tuple[Times, Cells]]:
         """The rows that have a time, with it, in the file's order."""
         clock = WallClock(self.zone, self.newest_first)
+        series: dict[Column, str] = {}
         for cells in self.cells(size, notes, numeric):
             stamps = self._stamps(cells)
             time, zoned = self._dates.read(stamps)
@@ -222,6 +251,7 @@ class Table:
                 columns: list[Sequence[str]] = [list(compress(c, keep)) for c in cells.columns]
                 floats = {column: values[good] for column, values in cells.floats.items()}
                 cells = Cells(list(compress(cells.lines, keep)), columns, floats, cells.done)
+            self._check_one_series(cells, series)
             local = np.flatnonzero(~zoned)
             time[local], skipped = clock.to_utc(time[local])
             notes.count(
