@@ -8,22 +8,24 @@ import numpy as np
 from streamnb.analysis.drawing import Axis, bars, dots, ribbon, trace
 from streamnb.analysis.evidence import BAND, Evidence
 from streamnb.config import SensorConfig
+from streamnb.config.base import SECOND
 from streamnb.monitor.block import Floats
 
-TIME = 130, 1470
 LOAD = 1520, 1990
 VALUE = 300, 12
 SIGMAS = 430, 324
+_LEFT = 130
 _MOST_SIGMAS = 1000
 
 Chart = dict[str, Any]
 
 
-def time_axis(evidence: Evidence, start: int, end: int) -> Axis:
+def time_axis(evidence: Evidence) -> Axis:
+    """Shared by all charts. It leaves room for a chart against the load, if any sensor has one."""
     first, last = evidence.station.span
-    return (
-        Axis(first, last, start, end) if last > first else Axis(first - 1e9, last + 1e9, start, end)
-    )
+    margin = SECOND if first == last else 0
+    right = LOAD[0] - 50 if evidence.config.loads else LOAD[1]
+    return Axis(first - margin, last + margin, _LEFT, right)
 
 
 def lanes(evidence: Evidence, across: Axis) -> dict[str, str]:
@@ -36,7 +38,7 @@ def lanes(evidence: Evidence, across: Axis) -> dict[str, str]:
 def sensor_charts(evidence: Evidence) -> Iterator[Chart]:
     """A chart for each sensor, in the config's order."""
     times, lows, highs = evidence.sensors.read()
-    across = time_axis(evidence, *TIME)
+    across = time_axis(evidence)
     for column, sensor in enumerate(evidence.config.sensors.values()):
         series = {name: np.stack([lows[name][:, column], highs[name][:, column]]) for name in lows}
         with np.errstate(all="ignore"):
@@ -76,7 +78,7 @@ def _chart(sensor: SensorConfig, across: Axis, times: Floats, series: dict[str, 
     if sensor.explained_by:
         load = Axis.around(np.where(np.isnan(measured.real), np.nan, measured.imag), *LOAD)
         chart["load"] = {
-            "ticks": load.ticks(5),
+            "ticks": load.ticks(6),
             "expected": dots(load, up, expected.imag, expected.real, grain=6),
             "measured": dots(load, up, measured.imag, measured.real),
             "alerts": dots(load, up, alerts.imag, alerts.real),

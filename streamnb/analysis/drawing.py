@@ -111,7 +111,7 @@ def ribbon(x: Pixels, axis: Axis, low: Floats, high: Floats) -> str:
 
 def dots(across: Axis, up: Axis, x: Floats, y: Floats, grain: int = 3) -> str:
     """Lines of no length, which round caps show as dots; one for each `grain` square."""
-    known = np.isfinite(x) & np.isfinite(y)
+    known = (across.low <= x) & (x <= across.high) & (up.low <= y) & (y <= up.high)
     cells = np.unique(((across(x[known]) + grain // 2) // grain << 16) + up(y[known]) // grain)
     points = np.column_stack([cells >> 16, cells & 0xFFFF]) * grain
     steps = np.diff(points, axis=0, prepend=0).tolist()

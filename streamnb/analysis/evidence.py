@@ -83,9 +83,10 @@ class Evidence:
 
     def add(self, verdicts: Verdicts, scores: Scores) -> None:
         """Take in the verdicts that `scores` has just scored."""
-        why, label, expected = verdicts.why, verdicts.block.label, verdicts.expected
+        why, label = verdicts.why, verdicts.block.label
         values = np.where(why & Why.OUT_OF_RANGE, np.nan, verdicts.block.values)
         alerting, absent = why & _ALERTING > 0, np.isnan(values)
+        expected = np.where(absent, np.nan, verdicts.expected)
         self.measured += (~absent).sum(axis=0)
         self.judged += (why & Why.JUDGED > 0).sum(axis=0)
         self.alerts += alerting.sum(axis=0)

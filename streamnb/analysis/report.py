@@ -12,12 +12,12 @@ from streamnb.analysis import charts, summary
 from streamnb.analysis.evidence import BAND, Evidence
 from streamnb.analysis.replay import Replay
 from streamnb.analysis.thresholds import Thresholds
-from streamnb.config.base import SECOND, format_duration
+from streamnb.config.base import DAY, SECOND
 from streamnb.monitor.verdicts import Verdicts
 
 MAX_BYTES = 4_500_000
 _MOST_HALVINGS = 6
-_NUMBER_WIDTH = 44
+_DIGIT_WIDTH = 14
 
 
 def _number(value: Any, style: str = ".7g") -> str:
@@ -46,7 +46,7 @@ class Report:
     ) -> str:
         """The page, with times on the clocks of `zone`. Charts lose detail until it is small."""
         first, last = self._evidence.station.span
-        pattern = "%Y-%m-%d %H:%M" + (":%S" if last - first < 86400 * SECOND else "")
+        pattern = "%Y-%m-%d %H:%M" + (":%S" if last - first < DAY else "")
         environment = Environment(
             loader=PackageLoader(__package__),
             autoescape=True,
@@ -57,8 +57,8 @@ class Report:
         environment.filters.update(
             number=_number,
             score=summary.shown,
-            delay=summary.delay,
-            duration=format_duration,
+            duration=summary.duration,
+            rate=summary.rate,
             time=lambda time: datetime.fromtimestamp(time // SECOND, zone).strftime(pattern),
         )
         template = environment.get_template("report.html")
@@ -72,11 +72,11 @@ class Report:
 
     def _facts(self, zone: ZoneInfo) -> dict[str, Any]:
         evidence, scores = self._evidence, self._replay.scores
-        across, alarms = charts.time_axis(evidence, *charts.TIME), evidence.alarms.entries()
+        across, alarms = charts.time_axis(evidence), evidence.alarms.entries()
         numbers: list[tuple[int, int]] = []
         for entry in alarms:
             x = int(across(entry.run.start))
-            if not numbers or x - numbers[-1][0] > _NUMBER_WIDTH:
+            if not numbers or x - numbers[-1][0] > _DIGIT_WIDTH * len(f"{numbers[-1][1]} "):
                 numbers.append((x, entry.run.number))
         return {
             "version": version("streamnb"),
@@ -92,6 +92,7 @@ class Report:
             "thresholds": sorted(self._thresholds.scores.items()),
             "lanes": charts.lanes(evidence, across),
             "alarm_numbers": numbers,
+            "across": across,
             "time_ticks": across.time_ticks(zone),
             "layout": charts,
             "band": BAND,

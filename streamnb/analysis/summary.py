@@ -7,6 +7,7 @@ from streamnb.config.base import format_duration
 from streamnb.monitor.block import ALERT, NORMAL, UNKNOWN, UNLABELLED
 
 NO_SCORE = "n/a"
+_UNITS = {"s": "s", "m": "min", "h": "h", "d": "days", "y": "years"}
 
 
 class Figure(NamedTuple):
@@ -19,8 +20,16 @@ def shown(score: float, style: str) -> str:
     return format(score, style) if score == score else NO_SCORE
 
 
-def delay(nanoseconds: float) -> str:
-    return format_duration(round(nanoseconds)) if nanoseconds == nanoseconds else NO_SCORE
+def duration(nanoseconds: float) -> str:
+    """Like `15 min`, since among a dam's figures `15m` would be metres."""
+    if nanoseconds != nanoseconds:
+        return NO_SCORE
+    text = format_duration(round(nanoseconds))
+    return f"{text[:-1]} {_UNITS[text[-1]]}"
+
+
+def rate(number: float) -> str:
+    return shown(number, ",.1f" if number >= 1 else ".2g")
 
 
 def counts(scores: Scores) -> list[Figure]:
@@ -46,20 +55,20 @@ def counts(scores: Scores) -> list[Figure]:
 def figures(scores: Scores) -> list[Figure]:
     """How the verdicts compare with the labels."""
     events, normal = scores.events.count, scores.labelled(NORMAL)
-    rate = scores.false_alarms_a_month
+    monthly = scores.false_alarms_a_month
     return [
         Figure("Events caught", f"{scores.caught:,} of {events:,}", f"{scores.missed:,} missed")
         if events
         else Figure("Events caught", NO_SCORE, "no alert labels"),
         Figure(
             "Mean delay",
-            delay(scores.mean_delay),
-            f"longest {delay(scores.events.longest_delay)}" if scores.caught else "",
+            duration(scores.mean_delay),
+            f"longest {duration(scores.events.longest_delay)}" if scores.caught else "",
         ),
         Figure(
             "False alarms",
             f"{scores.false_alarms:,}" if normal else NO_SCORE,
-            f"{rate:,.2f} a month" if normal and rate == rate else "",
+            f"{rate(monthly)} a month" if normal and monthly == monthly else "",
         ),
         Figure(
             "Normal readings called alert",

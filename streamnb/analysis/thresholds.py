@@ -4,11 +4,16 @@ from streamnb.analysis.replay import Replay
 from streamnb.analysis.scores import Scores
 from streamnb.monitor.verdicts import Verdicts
 
-FACTORS = (1e-4, 1e-2, 1e1, 1e2)
+FACTORS = (0.001, 0.1, 10, 1000)
 
 
 class Thresholds:
-    """The scores at other values of `miss_cost` than the one that `replay` runs with."""
+    """The scores at other values of `miss_cost` than the one that `replay` runs with.
+
+    Each value gets a station of its own. Counting `p_alert` against other thresholds would be
+    quicker but wrong: the threshold also decides which sensors are blamed, and each sensor's
+    alarm has its own delays.
+    """
 
     def __init__(self, replay: Replay) -> None:
         config, cost = replay.config, replay.config.model.miss_cost

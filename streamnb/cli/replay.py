@@ -1,6 +1,8 @@
 """`streamnb replay`."""
 
+import errno
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -42,9 +44,15 @@ def _replacing(path: Path) -> Iterator[TextIO]:
     draft = path if direct else path.resolve().with_name(f".streamnb-{os.urandom(6).hex()}.part")
     try:
         with draft.open("w", encoding="utf-8", newline="") as stream:
+            if path.is_file():
+                shutil.copymode(path, draft)
             yield stream
         if not direct:
             draft.replace(path.resolve())
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT) or error.filename == str(draft):
+            raise StreamnbError(f"the output cannot be written: {error.strerror}") from None
+        raise
     finally:
         if not direct:
             draft.unlink(missing_ok=True)

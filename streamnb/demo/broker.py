@@ -1,7 +1,6 @@
 """An MQTT 3.1.1 broker inside this process, for the demo alone: anonymous, so on loopback only."""
 
 import asyncio
-import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,8 +34,6 @@ async def _stop(broker: Broker, server: asyncio.Server) -> None:
 @contextmanager
 def embedded_broker() -> Iterator[int]:
     """Run a broker in a thread of its own, and give its port."""
-    logging.getLogger("amqtt").setLevel(logging.ERROR)
-    logging.getLogger("transitions").setLevel(logging.ERROR)
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
         broker, server = runner.run(_start())
         loop = runner.get_loop()

@@ -1,6 +1,7 @@
 """A whole site in one process: a broker, the real service, and a logger that talks to it."""
 
 import json
+import logging
 import queue
 import socket
 import threading
@@ -40,7 +41,7 @@ class Site:
         self.broker = f"{HOST}:{port}"
         self.metrics = f"http://{HOST}:{service.metrics_port}/metrics"
         self._running = running
-        self._inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[bytes | bytearray] = queue.SimpleQueue()
         subscribed = threading.Event()
         self._client = mqtt.Client(CallbackAPIVersion.VERSION2, "demo-logger")
         self._client.on_message = lambda _client, _data, message: self._inbox.put(message.payload)
@@ -89,9 +90,10 @@ class Site:
 
 def _metrics_port() -> int:
     """The usual port if it is free, or else 0 for any."""
+    usual = MetricsConfig.model_validate({}).port
     try:
-        with socket.create_server((HOST, MetricsConfig().port)):
-            return MetricsConfig().port
+        with socket.create_server((HOST, usual)):
+            return usual
     except OSError:
         return 0
 
@@ -99,6 +101,8 @@ def _metrics_port() -> int:
 @contextmanager
 def running_site(settings: dict[str, Any]) -> Iterator[Site]:
     """A site with one station of these settings. Nothing of it is left afterwards."""
+    for name in ("amqtt", "transitions", "streamnb"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     with ExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory(prefix="streamnb-demo-"))
         port = stack.enter_context(embedded_broker())

@@ -106,16 +106,16 @@ def test_charts_lose_detail_until_the_page_fits(monkeypatch):
 
 
 def test_memory_does_not_grow_with_the_history():
-    config = station(a={"limits": {"high": 0.9}}, b={})
+    config = station(a={"limits": {"high": 0.8}}, b={})
     replay, evidence, rng = Replay(config), Evidence(config), np.random.default_rng(0)
     only_ours = [tracemalloc.Filter(True, "*/analysis/*")]
     sizes = []
     tracemalloc.start()
-    for first in range(0, 40_000, 4000):
-        block = minutes(rng.random((4000, 2)), first=first)
+    for first in range(0, 20_000, 2000):
+        block = minutes(rng.random((2000, 2)), first=first)
         evidence.add(replay.process(block), replay.scores)
         sizes.append(
             sum(t.size for t in tracemalloc.take_snapshot().filter_traces(only_ours).traces)
         )
     tracemalloc.stop()
-    assert max(sizes[5:]) < 1.3 * max(sizes[:5])
+    assert max(sizes[5:]) < 1.2 * max(sizes[:5])

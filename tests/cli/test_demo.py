@@ -24,7 +24,7 @@ def test_flat_out_it_judges_every_reading_and_shows_an_alert(tmp_path):
     )
     assert (result.returncode, result.stderr) == (0, "")
     assert "simulated" in result.stdout
-    assert re.search(r"ALARM +alert: seepage_pressure .* expected", result.stdout)
+    assert re.search(r"alert +ALARM +seepage_pressure .* expected", result.stdout)
     assert "2,000 verdicts" in result.stdout
     assert not list(tmp_path.iterdir())
 

@@ -121,3 +121,15 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "jinja2", None)
     monkeypatch.delitem(sys.modules, "streamnb.analysis.report", raising=False)
     assert 'pip install ".[report]"' in replay("--report", "report.html").stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_is_named():
+    assert "cannot be written: No space" in replay("--out", "/dev/full").stderr
+
+
+def test_a_private_output_stays_private(folder):
+    (folder / "out.csv").touch(0o600)
+    replay("--out", "out.csv")
+    assert len(read(folder / "out.csv")) == 800
+    assert (folder / "out.csv").stat().st_mode & 0o777 == 0o600
