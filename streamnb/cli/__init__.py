@@ -1,11 +1,15 @@
 """The command line: arguments and printing, nothing else."""
 
+import os
 from importlib import import_module
 from typing import Any
 
 import click
 
 from streamnb.errors import StreamnbError
+
+# The matrices are small: BLAS threads would only spin, and take a gateway's other cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # A command's module is imported only when it is used, so that `run` starts fast and stays small.
 _MODULES = {

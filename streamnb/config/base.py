@@ -1,6 +1,7 @@
 """What every section of the config shares: strict keys, durations, sizes, names and paths."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -47,7 +48,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def _quantity(text: object, units: dict[str, int], hint: str) -> int:
     match = _QUANTITY.fullmatch(str(text).strip().lower())
-    if not match or match[3] not in units:
+    # A capital M may well mean months, so it is never taken for minutes.
+    if not match or match[3] not in units or str(text).endswith("M"):
         raise ValueError(f"{text!r} is not {hint}")
     return int(match[1]) * units[match[3]] + round(float(match[2] or 0) * units[match[3]])
 
@@ -75,7 +77,10 @@ def _name(name: str) -> str:
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", ""), path.expanduser())
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a null character; remove it")
+    home = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for an unknown user)
+    return Path((info.context or {}).get("folder", ""), home)
 
 
 Duration = Annotated[int, BeforeValidator(parse_duration), PlainSerializer(lambda ns: f"{ns}ns")]

@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
@@ -17,9 +17,8 @@ from streamnb.config.base import (
     Period,
     Section,
     Size,
-    suggest,
 )
-from streamnb.config.sources import Source, check_sources
+from streamnb.config.sources import Source, Zone, check_sources
 from streamnb.config.station import StationConfig
 
 
@@ -39,15 +38,6 @@ def is_station_name(name: str) -> bool:
 def _station_name(name: str) -> str:
     if not is_station_name(name):
         raise ValueError("a station's name is part of a topic; write it without `/`, `+` or `#`")
-    return name
-
-
-def _zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        hint = suggest(name, sorted(available_timezones()))
-        raise ValueError(f"{name!r} is not an IANA time zone; {hint}") from None
     return name
 
 
@@ -126,7 +116,7 @@ class Config(Section):
     metrics: MetricsConfig = Field(default_factory=MetricsConfig)
     store: StoreConfig = Field(default_factory=StoreConfig)
     state_dir: ConfigPath = Field(Path("state"), validate_default=True)
-    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    timezone: Zone = "UTC"
 
     @model_validator(mode="after")
     def _sources_fit_stations(self) -> Self:

@@ -112,7 +112,10 @@ class Ledger:
         self.archive.append(self.seq, Records.of(block, verdicts, received))
         self._count(verdicts, clock)
         self._writes += 1
-        if (timeline.faults, timeline.offset) != (faults, offset):
+        if self.resets and verdicts.timing.time.min() < max(self.resets.values()):
+            self._spoil(self.seq - len(block.time))  # they may be from a replaced instrument
+            self.save()
+        elif (timeline.faults, timeline.offset) != (faults, offset):
             self.save()  # `repeat` takes times as they stand, so no tail may hold a wrong one
         return verdicts, new
 

@@ -137,7 +137,8 @@ class Site:
             if change.panel:
                 self._audit_alarms(name, now, of_row, change.panel["alarms"])
                 if change is not changes[-1]:  # the last state is published below
-                    status = "alert" if change.panel["alarm"] else "normal"
+                    active = {a["level"] for a in change.panel["alarms"] if a["ended"] is None}
+                    status = "alert" if "action" in active else "normal"
                     passing = condition | {"status": status, "reason": None} | change.panel
                     self._publish_alarm(name, now, passing)
                 of_row = []

@@ -188,6 +188,16 @@ def test_reset_learns_a_replaced_instrument_from_its_date(bench):
     assert site.ledger.station.detector.learned == (700, 0)
 
 
+def test_backfill_from_a_replaced_instrument_is_not_learned_for_the_new_one(bench):
+    site = bench()
+    feed(site, readings(400, 700, fault=50))
+    site.command("reset", sensor="pressure", from_=at(400))
+    feed(site, readings(0, 400))
+    site.model()
+    good, old = site.send(reading(700, None, fault=50), reading(701, None))["verdicts"]
+    assert (good["status"], old["status"]) == ("normal", "alert")
+
+
 def test_retention_drops_old_readings_but_not_their_lesson(bench):
     site, whole = bench(DAM | {"store": {"retention": "20d"}}), bench()
     for one in (site, whole):

@@ -1,0 +1,28 @@
+# Each target makes its own virtual environment. They need only Python 3.11 or newer.
+PYTHON ?= python3
+
+.PHONY: demo test lint bench clean
+
+demo: .venv-demo/installed
+	.venv-demo/bin/streamnb demo $(ARGS)
+
+test: .venv-test/installed
+	.venv-test/bin/python -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+
+lint: .venv-lint/installed
+	.venv-lint/bin/ruff check .
+	.venv-lint/bin/ruff format --check .
+	.venv-lint/bin/mypy
+	.venv-lint/bin/lint-imports
+
+bench: .venv-bench/installed
+	.venv-bench/bin/python -m benchmarks.speed $(ARGS)
+
+clean:
+	rm -rf .venv-*
+
+.PRECIOUS: .venv-%/installed
+.venv-%/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/python -m pip install --quiet --editable ".[$*]"
+	touch $@

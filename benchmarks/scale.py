@@ -1,0 +1,116 @@
+"""What is easily left slow, at a usual size and at ten times it.
+
+python -m benchmarks.scale
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import live, workload
+from streamnb.formats.times import format_time
+from tests.servers import Client, Mosquitto, Service, wait_for
+
+
+def timed(*arguments):
+    """Seconds and peak resident MB of a Python program."""
+    start = time.perf_counter()
+    child = subprocess.Popen(
+        [sys.executable, "-m", *map(str, arguments)], stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, arguments
+    return time.perf_counter() - start, usage.ru_maxrss / 1e3
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def relabel(service, client, total):
+    """Seconds to relabel all history, and the longest that a live verdict waited meanwhile."""
+    span = {"from": format_time(workload.START), "to": "2100-01-01", "label": "normal"}
+    start, waits = time.perf_counter(), []
+    client.send("streamnb/dam0/labels", span)
+    while not waits or service.metric("streamnb_relearning"):
+        moment = format_time(workload.START + (total + len(waits)) * workload.MINUTE)
+        sent = time.perf_counter()
+        client.send("streamnb/dam0/readings", {"time": moment, "level": 410})
+        client.wait("streamnb/dam0/verdicts", len(waits) + 1)
+        waits.append(time.perf_counter() - sent)
+    return time.perf_counter() - start, max(waits)
+
+
+def by_history(folder, values):
+    total = values // 9
+    file = workload.write_history(folder / "history.csv", total)
+    with Mosquitto(folder / "broker") as broker:
+        service = Service(folder, broker, workload.config())
+        for name, *arguments in (
+            ("replay", file, "--out", folder / "out.csv"),
+            ("replay", file, "--report", folder / "report.html"),
+            ("train", file),
+            ("status",),
+            ("export", folder / "export"),
+            ("backup", folder / "backup.db"),
+        ):
+            taken, memory = timed("streamnb", name, service.file, *arguments)
+            options = [argument for argument in arguments if isinstance(argument, str)]
+            yield " ".join([name, *options]), f"{taken:.2f} s, {memory:.0f} MB"
+        yield "report's size", f"{(folder / 'report.html').stat().st_size / 1e6:.2f} MB"
+        yield "store's size", f"{(folder / 'backup.db').stat().st_size / 1e6:.0f} MB"
+        start = time.perf_counter()
+        with service, Client(broker.port, live.VERDICTS) as client:
+            yield "start to ready", f"{time.perf_counter() - start:.2f} s"
+            taken, wait = relabel(service, client, total)
+            yield "relabel all", f"{taken:.1f} s"
+            yield "longest wait of a verdict meanwhile", f"{wait:.2f} s"
+
+
+def by_sensors(folder, count):
+    (folder / "config.yaml").write_text(json.dumps(workload.config(count=count)))
+    file = workload.write_history(folder / "history.csv", 20_000, count)
+    taken, _ = timed(
+        "streamnb", "replay", folder / "config.yaml", file, "--out", folder / "out.csv"
+    )
+    yield "replay of 20,000 readings", f"{taken:.1f} s"
+    yield "live", f"{live.throughput('streamnb', 10_000, sensors=count):,.0f} msg/s"
+
+
+def by_stations(_, count):
+    batch = list(live.messages(150 * count, count))
+    with live.running("streamnb", workload.config(count)) as (broker, service):
+        yield "live", f"{len(batch) / live.drain(broker, service, batch):,.0f} msg/s"
+        yield "resident", f"{service.metric('process_resident_memory_bytes') / 1e6:.0f} MB"
+        yield "metrics scrape", f"{seconds(lambda: service.get('/metrics')):.2f} s"
+        yield "status", f"{timed('streamnb', 'status', service.file)[0]:.2f} s"
+        wait_for(lambda: service.metric("streamnb_outbox_messages") == 0)
+        service.kill()
+        yield "start to ready after a power cut", f"{seconds(service.start):.2f} s"
+    stored = live.paced("streamnb", 300, stations=count)[1]
+    yield "written for a lone reading", f"{stored / 1e3:.0f} kB"
+
+
+def main():
+    for measure, unit, size in (
+        (by_history, "values", 1_000_000),
+        (by_sensors, "sensors", 30),
+        (by_stations, "stations", 100),
+    ):
+        columns = []
+        for factor in (1, 10):
+            with tempfile.TemporaryDirectory(dir=".") as folder:
+                columns.append(dict(measure(Path(folder).absolute(), size * factor)))
+        print(f"\n| | {size:,} {unit} | {10 * size:,} {unit} |\n|---|---|---|")
+        for what, usual in columns[0].items():
+            print(f"| {what} | {usual} | {columns[1][what]} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""Every figure of speed and size, beside its peer. Needs mosquitto and mosquitto_sub on the PATH.
+
+python -m benchmarks.speed
+"""
+
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import compileall
+import json
+import statistics
+import tempfile
+from pathlib import Path
+
+import streamnb
+from benchmarks import estimators, live, scale, workload
+
+
+def row(what, ours, peer, unit, more_is_better=False):
+    ratio = ours / peer if more_is_better else peer / ours
+    digits = ",.0f" if min(ours, peer) >= 50 else ".3g"
+    print(
+        f"| {what} | {ours:{digits}} {unit} | {peer:{digits}} {unit} | {ratio:.1f}x |", flush=True
+    )
+
+
+def both(measure, *arguments, repeats=1):
+    """Ours and the peer's, measured in turn; the medians of several runs."""
+    runs = [[measure(who, *arguments) for who in ("streamnb", "peer")] for _ in range(repeats)]
+    return runs[0] if repeats == 1 else map(statistics.median, zip(*runs, strict=True))
+
+
+def replay(who, total):
+    with tempfile.TemporaryDirectory(dir=".") as name:
+        source, out = workload.write_history(Path(name, "in.csv"), total), Path(name, "out.csv")
+        (config := Path(name, "config.yaml")).write_text(json.dumps(workload.config()))
+        if who == "peer":
+            return scale.timed("benchmarks.peer", "replay", source, out)[0]
+        return scale.timed("streamnb", "replay", config, source, "--out", out)[0]
+
+
+def main():
+    compileall.compile_dir(Path(streamnb.__file__).parent, quiet=1)  # as an install does
+    print("| Work | streamnb | Peer | Ratio |\n|---|---|---|---|")
+    for what, unit, *load in (
+        ("One reading a message, 1 station", "msg/s", 40_000),
+        ("One reading a message, 100 stations", "msg/s", 100_000, 100),
+        ("100 readings a message", "readings/s", 200_000, 1, 100),
+    ):
+        row(what, *both(live.throughput, *load, repeats=3), unit, more_is_better=True)
+    for total in (5000, 300_000):
+        row(f"`replay` of {total:,} readings, file to file", *both(replay, total), "s")
+    (ours, written), (peer, _) = both(live.paced)
+    row("Reading to verdict at 100 msg/s, p99", ours * 1e3, peer * 1e3, "ms")
+    (sizes, batched), (peer_sizes, _) = both(live.memory)
+    row("Resident memory after 100,000 readings", sizes[0], peer_sizes[0], "MB")
+    row("Resident memory after 1,000,000 readings", sizes[-1], peer_sizes[-1], "MB")
+    row("Start to ready", *both(live.start_up, repeats=7), "s")
+    for figures in estimators.rows():
+        row(*figures)
+    print(
+        f"\nWritten to disk for a reading: {written:,.0f} bytes alone, {batched:,.0f} under load."
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,159 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamnb.config.base import DAY, HOUR, YEAR
+from streamnb.monitor.block import ALERT, NORMAL, UNKNOWN, UNLABELLED, Block, Why
+from streamnb.monitor.station import Station
+from streamnb.service.packing import pack, unpack
+from tests.readings import NOW, SENSORS, START, block, station_config
+
+NAN = np.nan
+
+
+def one_sensor(sensor, **rest):
+    return Station(station_config({"a": sensor}, **rest))
+
+
+def feed(station, values, first=0):
+    time = START + HOUR * np.arange(first, first + len(values))
+    return station.process(Block.of(time, np.reshape(values, (len(time), -1))), NOW)
+
+
+def alarms(station, values, first=0):
+    return "".join("#" if on else "." for on in feed(station, values, first).alarm)
+
+
+@pytest.fixture
+def trained():
+    station = Station(station_config())
+    station.process(block(0, 400), NOW)
+    return station
+
+
+def test_a_limit_works_from_the_first_reading():
+    verdicts = feed(one_sensor({"limits": {"low": 0, "high": 10}}), [11, 10, -1])
+    assert verdicts.status.tolist() == [ALERT, UNKNOWN, ALERT]
+    causes = [reasons[0]["cause"] for reasons in verdicts.reasons()]
+    assert causes == ["above_limit", "warming_up", "below_limit"]
+
+
+def test_the_deadband_holds_an_alarm():
+    station = one_sensor({"limits": {"high": 10, "deadband": 1}}, alarm={"off_readings": 1})
+    assert alarms(station, [9.5, 11, 9.5, 9.9, 9, 9.5]) == ".###.."
+
+
+def test_on_and_off_delays():
+    delays = {"on_delay": "2h", "off_delay": "3h", "off_readings": 1}
+    station = one_sensor({"limits": {"high": 10}}, alarm=delays)
+    assert alarms(station, [11, 11, 1, 11, 11, 11, 1, 1, 11, 1, 1, 1, 1]) == ".....#######."
+
+
+def test_a_warning_is_listed_but_is_not_the_alarm():
+    station = one_sensor({"limits": {"warn_high": 5, "high": 10}})
+    assert alarms(station, [6]) == "."
+    assert station.panel.view().items() >= {"level": "warning", "unacknowledged": 1}.items()
+
+
+def test_the_rate_limit_looks_over_its_period_and_not_at_noise():
+    limits = {"limits": {"rate": 1, "per": "10h"}}
+    assert "#" not in alarms(one_sensor(limits), [0, 0.5] * 20)
+    assert alarms(one_sensor(limits), np.arange(10) * -0.15) == ".......###"
+    assert "#" not in alarms(one_sensor(limits), [0, *[NAN] * 40, 3])
+
+
+def test_an_alarm_that_ends_unacknowledged_stays_listed():
+    station = one_sensor({"limits": {"high": 10}})
+    assert alarms(station, [11, 1, 1, 1]) == "###."
+    assert station.panel.view()["alarms"][0]["ended"] == START + 3 * HOUR
+    assert station.panel.acknowledge("duty") == [("a", "above_limit")]
+    assert station.panel.view()["alarms"] == []
+
+
+def test_shelving_the_listed_alarms_does_not_hide_a_graver_one():
+    station = one_sensor({"limits": {"warn_high": 5, "high": 10}})
+    feed(station, [6])
+    station.panel.shelve("duty", NOW, HOUR)
+    assert alarms(station, [11], 1) == "#"
+    assert [len(station.panel.expired(now)) for now in (NOW, NOW + HOUR, 0)] == [0, 1, 1]
+
+
+def test_one_wild_reading_is_an_alert_but_no_alarm(trained):
+    verdicts = trained.process(Block.join([block(400, 401, -1, 9), block(401, 404, -1)]), NOW)
+    assert verdicts.status.tolist() == [ALERT, NORMAL, NORMAL, NORMAL]
+    assert not verdicts.alarm.any()
+
+
+def test_an_alarm_is_held_by_the_sensor_that_raised_it(trained):
+    assert trained.process(block(400, 403, UNLABELLED, 9), NOW).alarm.tolist() == [0, 0, 1]
+    lost = block(403, 450, UNLABELLED)
+    lost.values[:, 1] = NAN
+    assert trained.process(lost, NOW).alarm.all()
+    assert trained.process(block(450, 453, UNLABELLED), NOW).alarm.tolist() == [1, 1, 0]
+
+
+def test_codes_and_impossible_values_are_no_evidence():
+    station = one_sensor({"range": {"high": 100}, "limits": {"high": 10}})
+    verdicts = feed(station, [7999, -9999, 101])
+    assert verdicts.status.tolist() == [UNKNOWN] * 3
+    assert station.condition(NOW)["faults"] == {"a": "out_of_range"}
+    assert alarms(one_sensor({"missing": [], "limits": {"high": 10}}), [7999]) == "#"
+
+
+def test_a_lively_sensor_that_freezes_is_stuck_but_a_coarse_one_is_not():
+    noise = np.random.default_rng(0).normal(size=500)
+    lively, coarse, dry = one_sensor({}), one_sensor({}), one_sensor({})
+    feed(lively, [*noise, *[1.5] * 40])
+    feed(coarse, [*(5 + noise / 2).round(), *[5] * 300])
+    feed(dry, [*noise, *[0] * 300])
+    faults = [station.condition(NOW)["faults"] for station in (lively, coarse, dry)]
+    assert faults == [{"a": "stuck"}, {}, {}]
+    stuck = feed(one_sensor({"stuck_after": "2h"}), [1, 1, 1, 2]).why[:, 0] & Why.STUCK
+    assert (stuck > 0).tolist() == [False, False, True, False]
+
+
+@pytest.mark.parametrize(("size", "pace"), [(1, HOUR), (24, DAY)])
+def test_silence_follows_the_pace_of_sending(size, pace):
+    station = Station(station_config())
+    for start in range(0, 240, size):
+        station.process(block(start, start + size), now := START + (start + size) * HOUR)
+    assert station.condition(now + 2 * pace)["status"] == "normal"
+    assert station.condition(now + 4 * pace)["reason"] == "silent"
+
+
+def test_a_slower_device_is_not_late():
+    station = Station(station_config({"a": {}, "b": {"limits": {"high": 1}}}))
+    feed(station, [[1, NAN]], 5)
+    verdicts = feed(station, [[NAN, 2]], 4)
+    assert (verdicts.timing.late[0], verdicts.alarm[0]) == (False, True)
+
+
+def test_one_wrong_time_in_history_does_not_blind_the_model(trained):
+    rows = block(400, 410, UNLABELLED, 9)
+    rows.time[0] += 20 * YEAR
+    rows.time[1] = 0
+    verdicts = trained.process(rows, NOW)
+    assert (verdicts.status[2:] == ALERT).all()
+    assert not verdicts.timing.late.any()
+
+
+@given(st.integers(0, 99), st.lists(st.tuples(st.integers(1, 299), st.booleans()), max_size=6))
+def test_verdicts_do_not_depend_on_blocks_or_restores(seed, cuts):
+    limits = {"warn_high": 411, "high": 411.8, "deadband": 0.2, "rate": 0.6, "per": "3h"}
+    sensors = SENSORS | {"level": {"limits": limits}, "temperature": {"baseline": "12h"}}
+    config, rng = station_config(sensors, alarm={"off_delay": "4h"}), np.random.default_rng(seed)
+    rows = Block.join([block(0, 200), block(200, 220, ALERT, 6), block(220, 300, UNLABELLED)])
+    rows.values[rng.random(rows.values.shape) < 0.1] = NAN
+    rows.time[rng.integers(300, size=5)] -= 30 * HOUR
+    rows.time[rng.integers(300, size=2)] = rng.choice([0, START + 20 * YEAR], 2)
+    whole, station, parts, start = Station(config), Station(config), [], 0
+    wanted = whole.process(rows, NOW)
+    for stop, restore in [*sorted(dict(cuts).items()), (300, False)]:
+        parts.append(station.process(rows.take(slice(start, stop)), NOW))
+        station = Station.restore(config, unpack(pack(station.state()))) if restore else station
+        start = stop
+    for field in ("status", "alarm", "why", "p_alert", "expected"):
+        got = np.concatenate([getattr(part, field) for part in parts])
+        np.testing.assert_allclose(got, getattr(wanted, field), rtol=1e-7, atol=1e-12)
+    assert station.panel.alarms.keys() == whole.panel.alarms.keys()

@@ -1,0 +1,66 @@
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from streamnb.errors import StreamnbError
+from streamnb.service.packing import pack, unpack
+from streamnb.service.store import FORMAT
+from tests.readings import readings
+
+
+def newer(file):
+    with closing(sqlite3.connect(file)) as db:
+        db.execute(f"PRAGMA user_version = {FORMAT + 1}")
+
+
+def flipped(file):
+    with closing(sqlite3.connect(file)) as db, db:
+        (state,) = db.execute("SELECT state FROM snapshots").fetchone()
+        db.execute("UPDATE snapshots SET state = ?", [state[:-9] + b"?" + state[-8:]])
+
+
+def holed(file):
+    data = file.read_bytes()
+    file.write_bytes(data[:8192] + b"\xff" * 40_000 + data[48_192:])
+
+
+@pytest.mark.parametrize(
+    ("damage", "remedy"),
+    [
+        (newer, "Upgrade streamnb"),
+        (flipped, "put a backup there"),
+        (holed, "put a backup there"),
+        (lambda file: file.write_bytes(b""), "put a backup there"),
+        (lambda file: file.write_bytes(b"not a database " * 99), "put a backup there"),
+        (lambda file: file.write_bytes(file.read_bytes()[:30_000]), "put a backup there"),
+    ],
+)
+def test_a_bad_store_is_refused_with_the_remedy_and_left_alone(bench, damage, remedy):
+    site = bench()
+    site.send(readings(0, 500))
+    site.stack.close()
+    damage(file := site.store.file)
+    before = file.read_bytes()
+    with pytest.raises(StreamnbError, match=remedy):
+        site.open()
+    site.stack.close()
+    assert file.read_bytes() == before
+
+
+def test_each_state_has_its_own_lasting_client_id(bench):
+    one, other = bench(), bench()
+    client_id = one.store.setting("client_id")
+    one.open()
+    assert one.store.setting("client_id") == client_id != other.store.setting("client_id")
+
+
+@given(arrays(st.sampled_from([np.float64, np.int64, bool]), (2, 3)), st.text(), st.integers())
+def test_packing_keeps_every_bit(array, text, number):
+    state = unpack(pack({"arrays": [array.T, array[:0]], "rest": {text: number}}))
+    assert state["arrays"][0].tobytes() == array.T.tobytes()
+    assert (state["arrays"][1].shape, state["rest"]) == ((0, 3), {text: number})
