@@ -19,6 +19,10 @@ import yaml
 
 with atheris.instrument_imports(include=["streamnb"]):
     from streamnb.config import ConfigError, load_config, parse_config
+    from streamnb.errors import StreamnbError
+    from streamnb.formats.draft import draft
+    from streamnb.formats.history.options import Notes, Options
+    from streamnb.formats.history.reader import Reader
     from streamnb.formats.payloads import REASONS, Decoder
     from streamnb.formats.times import EARLIEST, LATEST
 
@@ -120,7 +124,36 @@ def config():
     return seeds, check, mutator(lambda text: yaml.load(text, yaml.CBaseLoader), json.dumps)
 
 
-TARGETS = {"payloads": payloads, "config": config}
+def history():
+    """Drafting and reading raise only StreamnbError, and every draft is a valid config."""
+    path = Path(tempfile.mkdtemp(prefix="fuzz-file-"), "history.csv")
+
+    def check(data):
+        path.write_bytes(data)
+        options = Options(timezone="Europe/Zurich" if len(data) % 2 else None)
+        try:
+            text = draft([path], options, Notes(), lambda _: None)
+        except StreamnbError:
+            return
+        config = parse_config(text.encode())
+        with suppress(StreamnbError):
+            for block in Reader([path], config.stations["my-dam"], config.zone, options):
+                assert len(block.time) and not (abs(block.values) > 1e30).any()
+
+    seeds = [
+        "time,a (m),b,label\n2026-03-14T06:00Z,1.5,NAN,normal\n2026-03-14T07:00Z,2,,alert\n",
+        "Title\nDate;Time;a\n;;kPa\n25.10.2026;02:30;1.234,5\n25.10.2026;02:00;(3)\n",
+        'time,gate,notes\n45365.5,on,"wet,\nmuddy"\n45364,off,dry\n',
+        '{"time": 1777716000, "a": 1.5, "hits": {"crack": 2}}\n',
+    ]
+    return (
+        [seed.encode() for seed in seeds],
+        check,
+        lambda data, size, _: atheris.Mutate(data, size),
+    )
+
+
+TARGETS = {"payloads": payloads, "config": config, "history": history}
 
 
 def main(target="", limit="120"):
