@@ -15,7 +15,8 @@ from streamnb.demo.dam import simulate
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "report.png"
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --hide-scrollbars --window-size=1120,1030"
+    "--disable-component-update --disable-sync --hide-scrollbars --disable-lcd-text "
+    "--window-size=1120,1036"
 )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.analysis.drawing import Axis, bars, dots, ribbon, trace
+from streamnb.analysis.drawing import Axis, bars, dots, ribbon
 from streamnb.analysis.evidence import BAND, Evidence
 from streamnb.config import SensorConfig
 from streamnb.config.base import SECOND
@@ -65,7 +65,7 @@ def _chart(sensor: SensorConfig, across: Axis, times: Floats, series: dict[str, 
         "range": (np.fmin.reduce(measured[0].real), np.fmax.reduce(measured[1].real)),
         "ticks": up.ticks(6),
         "band": ribbon(x, up, floor, ceiling),
-        "line": trace(x, up, *measured.real),
+        "line": ribbon(x, up, *measured.real),
         "alerts": dots(across, up, times, alerts.real),
         "limits": [
             (int(up(limit)), name, limit)
@@ -73,6 +73,8 @@ def _chart(sensor: SensorConfig, across: Axis, times: Floats, series: dict[str, 
             if limit is not None and up.low < limit < up.high
         ],
     }
+    if sensor.kind == "text":
+        chart |= {"ticks": [], "line": "", "notes": dots(across, up, times, measured.real)}
     if not np.isnan(series["sigmas"]).all():
         chart["sigmas"] = _deviations(across, times, series["sigmas"], series["alert_sigmas"])
     if sensor.explained_by:
@@ -98,6 +100,6 @@ def _deviations(across: Axis, times: Floats, sigmas: Floats, alerts: Floats) -> 
     return {
         "edge": edge,
         "band": up(_squeeze(np.array([-BAND, BAND]))).tolist(),
-        "line": trace(across(times[0]), up, *_squeeze(sigmas)),
+        "line": ribbon(across(times[0]), up, *_squeeze(sigmas)),
         "alerts": dots(across, up, times, _squeeze(alerts)),
     }

@@ -74,13 +74,11 @@ class Axis(NamedTuple):
         return []
 
 
-def _numbers(numbers: Pixels) -> str:
-    return " ".join(map(str, numbers.ravel().tolist())).replace(" -", "-")
-
-
-def _polyline(x: Pixels, y: Pixels) -> str:
-    steps = np.column_stack([np.diff(x), np.diff(y)])
-    return f"M{x[0]} {y[0]}l{_numbers(steps[steps.any(axis=1)]) or '0 0'}"
+def _outline(x: Pixels, top: Pixels, bottom: Pixels) -> str:
+    if len(x) == 1:  # a lone reading would have no area
+        return f"M{x[0] - 2} {top[0] - 2}h4V{bottom[0] + 2}h-4z"
+    steps = np.column_stack([np.diff(np.r_[x, x[::-1]]), np.diff(np.r_[top, bottom[::-1]])])
+    return f"M{x[0]} {top[0]}l{' '.join(map(str, steps.ravel().tolist()))}z".replace(" -", "-")
 
 
 def _stretches(x: Pixels) -> Iterator[slice]:
@@ -90,23 +88,11 @@ def _stretches(x: Pixels) -> Iterator[slice]:
     return map(slice, [0, *cuts], [*cuts, len(x)]) if len(x) else iter(())
 
 
-def trace(x: Pixels, axis: Axis, low: Floats, high: Floats) -> str:
-    """A line through both extremes of every column, broken at gaps."""
-    known = low == low
-    x, y = x[known], axis(np.column_stack([low[known], high[known]]))
-    falling = np.diff(y.sum(axis=1), prepend=0) > 0
-    y[falling] = y[falling, ::-1]
-    return "".join(_polyline(x[part].repeat(2), y[part].ravel()) for part in _stretches(x))
-
-
 def ribbon(x: Pixels, axis: Axis, low: Floats, high: Floats) -> str:
-    """The area between two lines, broken at gaps."""
+    """The area between two lines, broken at gaps. Where they coincide, its stroke is a line."""
     known = (low == low) & (high == high)
     x, bottom, top = x[known], axis(low[known]), axis(high[known])
-    return "".join(
-        _polyline(np.r_[x[part], x[part][::-1]], np.r_[top[part], bottom[part][::-1]]) + "z"
-        for part in _stretches(x)
-    )
+    return "".join(_outline(x[part], top[part], bottom[part]) for part in _stretches(x))
 
 
 def dots(across: Axis, up: Axis, x: Floats, y: Floats, grain: int = 3) -> str:

@@ -10,13 +10,15 @@ from streamnb.analysis.envelope import Envelope
 from streamnb.analysis.scores import Piece, Run, Scores
 from streamnb.config import StationConfig
 from streamnb.monitor.block import ALERT, NORMAL, UNKNOWN, Floats, Why
-from streamnb.monitor.verdicts import Verdicts
+from streamnb.monitor.limits import ACTION
+from streamnb.monitor.verdicts import CAUSES, Verdicts
 
 BAND = 3
 """The half-width of the expected band, in sigmas."""
 MAX_ROWS = 300
 MAX_CAUSES = 4
-_ALERTING = Why.DEVIATES | Why.HIGH | Why.LOW | Why.RATE
+_ALERTING = Why.DEVIATES | ACTION
+_ALARMING = {cause for bit, cause in CAUSES.items() if bit & _ALERTING}
 _COLUMNS = 1300
 _CELLS = 120_000
 
@@ -120,7 +122,7 @@ class Evidence:
         self._note_alarms(verdicts, scores.alarms.pieces, sigmas)
 
     def _note_alarms(self, verdicts: Verdicts, pieces: list[Piece], sigmas: Floats) -> None:
-        begun = [change for change in verdicts.changes if change.active]
+        begun = [c for c in verdicts.changes if c.active and c.cause in _ALARMING]
         begun.sort(key=lambda change: -change.row)
         for piece in pieces:
             entry = self.alarms.note(piece)

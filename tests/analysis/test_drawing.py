@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.analysis.drawing import Axis, bars, dots, trace
+from streamnb.analysis.drawing import Axis, bars, dots, ribbon
 from streamnb.config.base import HOUR, SECOND
 from streamnb.formats.times import EARLIEST, LATEST, parse_time
 
@@ -34,7 +34,7 @@ def test_time_ticks_are_on_the_local_clock():
 
 def test_a_line_breaks_at_a_gap_and_keeps_a_lone_reading():
     x, y = np.array([0, 1, 2, 3, 500]), np.array([5, 6, np.nan, 4, 7])
-    assert trace(x, PLAIN, y, y) == "M0 5l1 1 2-2M500 7l0 0"
+    assert ribbon(x, PLAIN, y, y) == "M0 5l1 1 2-2 0 0-2 2-1-1zM498 5h4V9h-4z"
 
 
 def test_dots_are_placed_from_one_another():
