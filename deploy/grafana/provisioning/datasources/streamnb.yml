@@ -1,0 +1,8 @@
+apiVersion: 1
+datasources:
+  - name: streamnb
+    uid: streamnb
+    type: prometheus
+    access: proxy
+    url: http://127.0.0.1:9090
+    jsonData: {timeInterval: 15s}

@@ -1,0 +1,155 @@
+# For a site and for the hub alike; Prometheus 2.42 or later.
+# `critical` means that the dam may be in danger, or that nothing is watching it.
+groups:
+  - name: streamnb-dam
+    rules:
+      # Each active alarm. Losing sight of an alarm must not pass for its end, so it is held while
+      # its service is down or, at the hub, while its site is missing.
+      - record: streamnb:alarm
+        expr: |
+          streamnb_sensor_alarm
+          or (streamnb:alarm and on (site, instance) up{job="streamnb"} == 0)
+          or (streamnb:alarm and on (site) streamnb:site_expected unless on (site) up{job="streamnb"})
+
+      # These three need no `for`: the service has applied the station's own delays.
+      # `keep_firing_for` covers the moments in which only part of a scrape has reached the hub.
+      - alert: DamAlarm
+        expr: streamnb:alarm{level="action", cause="deviation"}
+        keep_firing_for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.station }}: {{ $labels.sensor }} is far from what it should read."
+          action: Compare it with its neighbours, follow the dam's response plan, then run `streamnb ack`.
+
+      - alert: LimitExceeded
+        expr: streamnb:alarm{level="action", cause!="deviation"}
+        keep_firing_for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.station }}: {{ $labels.sensor }} is past an action limit ({{ $labels.cause }})."
+          action: Follow the dam's response plan for this limit, then run `streamnb ack`.
+
+      - alert: WarningLimitExceeded
+        expr: streamnb:alarm{level="warning"}
+        keep_firing_for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.station }}: {{ $labels.sensor }} is past a warning limit ({{ $labels.cause }})."
+          action: Confirm the reading, watch its trend, then run `streamnb ack`.
+
+      # Also tells of an alarm that began and ended between two scrapes.
+      - alert: AlarmUnacknowledged
+        expr: streamnb_alarms_unacknowledged > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.station }} has an alarm, active or ended, that nobody has acknowledged."
+          action: Look at it with `streamnb status`, then run `streamnb ack`.
+
+  - name: streamnb-sensors
+    rules:
+      - alert: StationSilent
+        expr: streamnb_silent == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.station }} has stopped sending readings."
+          action: Check the logger's power, link and account. Read the instruments by hand meanwhile.
+
+      - alert: SensorFault
+        expr: streamnb_sensor_fault unless on (site, station) streamnb_silent == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.station }}: {{ $labels.sensor }} is faulty ({{ $labels.fault }})."
+          action: Check the instrument and its cable. If you replace it, run `streamnb reset`.
+
+      - alert: StationUnknown
+        expr: streamnb_status{status="unknown"} == 1 unless on (site, station) streamnb_silent == 1
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.station }} cannot be judged; only its fixed limits are watched."
+          action: "`streamnb status` says why. Train or label a new station; mend a load that is stale."
+
+      - alert: ReadingsRejected
+        expr: increase(streamnb_rejected_total{reason!~"retained|refused_command"}[1h]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Readings were refused in the last hour ({{ $labels.reason }})."
+          action: The service's log names the topic and the cause. Mend the logger or the config.
+
+  - name: streamnb-service
+    rules:
+      # The second half catches a service that keeps restarting.
+      - alert: ServiceDown
+        expr: up{job="streamnb"} == 0 or avg_over_time(up{job="streamnb"}[5m]) < 0.5
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "streamnb at {{ $labels.instance }} does not answer. Its stations are not watched."
+          action: Read `journalctl -u streamnb` and start it. The broker keeps its readings meanwhile.
+
+      - alert: BrokerDown
+        expr: streamnb_broker_connected == 0 or avg_over_time(streamnb_broker_connected[5m]) < 0.5
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: streamnb cannot reach its broker. No reading comes in and no alarm goes out.
+          action: Check Mosquitto. The service's log names the cause, such as a password or certificate.
+
+      - alert: StoreNotWritable
+        expr: streamnb_store_writable == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The disk is full or failing, so no reading is judged.
+          action: Free some space or replace the disk. The broker keeps the readings meanwhile.
+
+      - alert: PublishRefused
+        expr: increase(streamnb_publishes_refused_total[1h]) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The broker refused verdicts or alarms in the last hour.
+          action: The service's log names the topic. Grant it in the broker's ACL.
+
+      - alert: Backlog
+        expr: streamnb_outbox_messages > 1000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Verdicts are waiting for the broker to accept them.
+          action: Check the broker's load and log, and the link to it.
+
+      - alert: StoreNearlyFull
+        expr: streamnb_store_bytes / streamnb_store_max_bytes > 0.8
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The store is over 80% of its cap. At 85% the oldest readings are dropped.
+          action: Raise `store.max_size`, or run `streamnb export` and shorten `store.retention`.
+
+      - alert: DiskNearlyFull
+        expr: streamnb_disk_free_bytes < 500e6
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The store's disk has under 500 MB free.
+          action: Free some space. On a full disk no reading is judged.
+
+      - alert: ConfigRejected
+        expr: streamnb_config_loaded == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The last reload failed. The old config is in force, and a restart would fail.
+          action: Run `streamnb check` on the config, mend it and reload.
+
+      - alert: Heartbeat
+        expr: group(up{job="streamnb"})
+        labels: {severity: none}
+        annotations:
+          summary: Prometheus is watching streamnb, and its alerts get through.
+          action: Nothing. Have a service elsewhere call you when this alert stops coming.
