@@ -53,18 +53,27 @@ def _password(config: MqttConfig) -> str | None:
 
 def explain(config: MqttConfig, cause: object) -> str:
     """Why the broker cannot be used, with what to check."""
+    host, port = config.address
+    return f"cannot connect to the broker at {host}:{port}: {_hint(config, cause)} ({cause})"
+
+
+def _hint(config: MqttConfig, cause: object) -> str:
     text = str(cause).lower()
     if isinstance(cause, ssl.SSLCertVerificationError):
-        hint = "its certificate is not trusted; check mqtt.tls.ca_file, mqtt.host and the clock"
-    elif "not authorized" in text or "user name" in text:
-        hint = "check mqtt.username, its password and the broker's ACL"
-    elif "protocol version" in text:
-        hint = "set mqtt.protocol to 3.1.1"
-    elif isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError | ConnectionResetError):
-        hint = "check mqtt.host and mqtt.port, and that the broker runs"
-    elif config.tls:
-        hint = "check that the port speaks TLS and that the broker trusts mqtt.tls.cert_file"
-    else:
-        hint = "check whether the port needs mqtt.tls, or the broker mqtt.protocol: 3.1.1"
-    host, port = config.address
-    return f"cannot connect to the broker at {host}:{port}: {cause}; {hint}"
+        if "mismatch" in text:
+            return "its certificate is for another name; set mqtt.host to a name that it lists"
+        return "its certificate is not trusted; check mqtt.tls.ca_file and this machine's clock"
+    if "not authorized" in text or "user name" in text:
+        if not config.username:
+            return "it needs an account; set mqtt.username and mqtt.password_file"
+        return f"it refused the account {config.username!r}; check the password and the name"
+    if "protocol version" in text and "ssl" not in text:
+        return "it does not speak MQTT 5; set mqtt.protocol to 3.1.1"
+    if isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError | ConnectionResetError):
+        return "check mqtt.host and mqtt.port, and that the broker runs"
+    # A broker that dislikes a client's TLS often hangs up before its reason can be read.
+    if not config.tls:
+        return "check whether the port needs mqtt.tls, or the broker mqtt.protocol: 3.1.1"
+    if not config.tls.cert_file:
+        return "check that the port speaks TLS, and whether it needs a client certificate"
+    return "check that the port speaks TLS, and that mqtt.tls.cert_file is trusted and in date"
