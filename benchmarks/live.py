@@ -73,7 +73,7 @@ def paced(who, total=3000, rate=100, stations=1):
     """At a steady rate: p99 seconds from reading to verdict, and bytes written for a reading."""
     config = workload.config(stations)
     with running(who, config) as (broker, consumer), Client(broker.port, VERDICTS) as c:
-        time.sleep(stations / 150)  # until the retained alarms are out
+        time.sleep(stations / 80)  # until the retained alarms are out
         sock, arrived, sent = c.paho.socket(), [], []
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 

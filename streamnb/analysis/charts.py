@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from streamnb.analysis.drawing import Axis, bars, dots, ribbon
-from streamnb.analysis.evidence import BAND, Evidence
+from streamnb.analysis.evidence import Evidence
 from streamnb.config import SensorConfig
 from streamnb.config.base import SECOND
 from streamnb.monitor.block import Floats
+from streamnb.monitor.verdicts import BAND
 
 LOAD = 1520, 1990
 VALUE = 300, 12

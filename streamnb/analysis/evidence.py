@@ -11,10 +11,8 @@ from streamnb.analysis.scores import Piece, Run, Scores
 from streamnb.config import StationConfig
 from streamnb.monitor.block import ALERT, NORMAL, UNKNOWN, Floats, Why
 from streamnb.monitor.limits import ACTION
-from streamnb.monitor.verdicts import CAUSES, Verdicts
+from streamnb.monitor.verdicts import BAND, CAUSES, Verdicts
 
-BAND = 3
-"""The half-width of the expected band, in sigmas."""
 MAX_ROWS = 300
 MAX_CAUSES = 4
 _ALERTING = Why.DEVIATES | ACTION

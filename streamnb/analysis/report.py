@@ -9,11 +9,11 @@ from zoneinfo import ZoneInfo
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from streamnb.analysis import charts, summary
-from streamnb.analysis.evidence import BAND, Evidence
+from streamnb.analysis.evidence import Evidence
 from streamnb.analysis.replay import Replay
 from streamnb.analysis.thresholds import Thresholds
 from streamnb.config.base import DAY, SECOND
-from streamnb.monitor.verdicts import Verdicts
+from streamnb.monitor.verdicts import BAND, Verdicts
 
 MAX_BYTES = 4_500_000
 _MOST_HALVINGS = 6

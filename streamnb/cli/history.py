@@ -15,7 +15,7 @@ import click
 from streamnb.config import Config, StationConfig
 from streamnb.config.base import suggest
 from streamnb.formats.history.options import Options
-from streamnb.monitor.block import Block
+from streamnb.monitor.block import NORMAL, Block
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,11 @@ class History:
                 show(reader.done)
         for note in reader.notes.report():
             click.echo(note, err=True)
+
+
+def assume_normal(block: Block) -> Block:
+    """What `--label normal` does."""
+    return block._replace(label=block.label.clip(NORMAL))
 
 
 @contextmanager
@@ -63,6 +68,12 @@ def _encoding(_context: click.Context, _option: click.Parameter, name: str | Non
     except LookupError:
         raise click.BadParameter("write it like cp1251, gb18030 or utf-8") from None
 
+
+label_option = click.option(
+    "--label",
+    type=click.Choice(["normal"], case_sensitive=False),
+    help="Treat readings without a label as normal.",
+)
 
 _OPTIONS = (
     click.option(

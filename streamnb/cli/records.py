@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from streamnb.cli.history import History, history_options
+from streamnb.cli.history import History, assume_normal, history_options, label_option
 from streamnb.cli.options import config_argument, pick_station, station_option
 from streamnb.config import Config
 from streamnb.errors import StreamnbError
@@ -23,11 +23,7 @@ _LEFT_OUT = {
 @config_argument
 @history_options
 @station_option
-@click.option(
-    "--label",
-    type=click.Choice(["normal"], case_sensitive=False),
-    help="Treat readings without a label as normal.",
-)
+@label_option
 def train(config: Config, history: History, station: str | None, label: str | None) -> None:
     """Learn history files into the stored state.
 
@@ -36,9 +32,7 @@ def train(config: Config, history: History, station: str | None, label: str | No
     """
     name, station_config = pick_station(config, station)
     blocks = history.blocks(config, station_config)
-    if label:
-        blocks = (block._replace(label=block.label.clip(0)) for block in blocks)
-    counts = offline.train(config, name, blocks)
+    counts = offline.train(config, name, map(assume_normal, blocks) if label else blocks)
     click.echo(f"{name}: learned {counts['normal']} normal and {counts['alert']} alert readings.")
     for kind, text in _LEFT_OUT.items():
         if counts[kind]:

@@ -12,12 +12,12 @@ import click
 
 from streamnb.analysis import summary
 from streamnb.analysis.replay import Replay
-from streamnb.cli.history import History, history_options
+from streamnb.cli.history import History, assume_normal, history_options, label_option
 from streamnb.cli.options import DurationType, pick_station, station_option
 from streamnb.config import load_config
 from streamnb.errors import StreamnbError
 from streamnb.formats.verdict_csv import VerdictWriter
-from streamnb.monitor.block import NORMAL, UNLABELLED
+from streamnb.monitor.block import UNLABELLED
 
 if TYPE_CHECKING:
     from streamnb.analysis.report import Report
@@ -72,11 +72,7 @@ def _report(run: Replay) -> "Report":
 @click.command()
 @click.argument("config_file", metavar="CONFIG", type=click.Path(path_type=Path))
 @station_option
-@click.option(
-    "--label",
-    type=click.Choice(["normal"], case_sensitive=False),
-    help="Treat readings without a label as normal.",
-)
+@label_option
 @click.option(
     "--label-delay",
     type=DurationType(),
@@ -106,16 +102,13 @@ def replay(
     _check_outputs(outputs, [config_file, *history.files], config.state_dir)
     run = Replay(settings, label_delay)
     page = _report(run) if report else None
-    assumed = 0
+    assumed = False
     with ExitStack() as files:
         html = files.enter_context(_replacing(report)) if report else None
         writer = VerdictWriter(files.enter_context(_replacing(out)), settings) if out else None
         for block in history.blocks(config, settings):
-            if label:
-                blank = block.label == UNLABELLED
-                block.label[blank] = NORMAL
-                assumed += int(blank.sum())
-            verdicts = run.process(block)
+            assumed |= bool(label) and UNLABELLED in block.label
+            verdicts = run.process(assume_normal(block) if label else block)
             if writer:
                 writer.write(verdicts)
             if page:
@@ -124,7 +117,7 @@ def replay(
             raise StreamnbError("the files hold no readings of this station's sensors")
         if page and html:
             names = [click.format_filename(file, shorten=True) for file in history.files]
-            html.write(page.render(name, names, config.zone, assumed_normal=assumed > 0))
+            html.write(page.render(name, names, config.zone, assumed_normal=assumed))
     for title, value, detail in summary.counts(run.scores) + summary.figures(run.scores):
         click.echo(f"{title:<28} {value:>10}  {detail}".rstrip())
     if caveat := summary.caveat(run.scores):

@@ -1,5 +1,6 @@
 """`run` and `check`."""
 
+import gc
 import logging
 import signal
 from pathlib import Path
@@ -19,6 +20,7 @@ def run(file: Path) -> None:
     SIGHUP reloads CONFIG. SIGTERM or Ctrl-C stops the service cleanly.
     """
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    gc.disable()
     from streamnb.service.loop import Service
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
@@ -28,6 +30,10 @@ def run(file: Path) -> None:
         signal.signal(signal.SIGINT, lambda *_: service.stop())
         signal.signal(signal.SIGHUP, lambda *_: service.reload(file))
         logging.info("metrics on http://%s:%d/metrics", config.metrics.host, service.metrics_port)
+        # What exists now lives for good, and a batch makes many objects that refcounts free.
+        gc.freeze()
+        gc.set_threshold(5000)
+        gc.enable()
         service.run()
     logging.info("stopped")
 

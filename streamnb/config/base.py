@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -109,8 +109,10 @@ class Section(BaseModel):
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
         if isinstance(data, dict):
-            known = [field.alias or name for name, field in cls.model_fields.items()]
-            for key in data:
+            known = {field.alias or name: field for name, field in cls.model_fields.items()}
+            for key, value in data.items():
                 if key not in known:
                     raise MisplacedError(f"unknown key; {suggest(str(key), known)}", key)
+                if get_origin(known[key].annotation) is Literal:  # a choice, in any letter case
+                    data = data | {key: str(value).lower()}
         return {} if data is None else data

@@ -127,7 +127,7 @@ def _commands(paths: Sequence[Path], options: Options, labelled: bool) -> list[s
     files = shlex.join(map(str, paths)) if len(paths) < 4 else "FILE..."
     tail = " ".join(["config.yaml", files, *map(shlex.quote, given)])
     label = "" if labelled else " --label normal"
-    return [f"  streamnb replay {tail}", f"  streamnb train {tail}{label}"]
+    return [f"  streamnb {command} {tail}{label}" for command in ("replay", "train")]
 
 
 def _printable(text: str) -> str:

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.config import StationConfig
-from streamnb.monitor.block import Block, Codes, Floats, Mask, Timing, Why
+from streamnb.monitor.block import UNKNOWN, Block, Codes, Floats, Mask, Timing, Why
 
+BAND = 3
+"""The band that is drawn about an expected value reaches this many sigmas each way."""
 MAX_REASONS = 10
 # In order of weight: a value is explained by the first of its bits.
 CAUSES = {
@@ -25,8 +27,8 @@ CAUSES = {
     Why.WARMING_UP: "warming_up",
     Why.JUDGED: "as_expected",
 }
-_CAUSE_NAMES = [*CAUSES.values(), "not_judged", "not_measured"]
-_AS_EXPECTED, _NOT_JUDGED, _NOT_MEASURED = range(len(CAUSES) - 1, len(CAUSES) + 2)
+_CAUSE_NAMES = [*CAUSES.values(), "not_measured", "not_judged"]
+_AS_EXPECTED, _NOT_MEASURED, _NOT_JUDGED = range(len(CAUSES) - 1, len(CAUSES) + 2)
 _BITS = np.arange(1 << len(CAUSES))
 _RANK = np.select([_BITS & bit > 0 for bit in CAUSES], range(len(CAUSES)), _NOT_JUDGED)
 
@@ -73,6 +75,7 @@ class Verdicts(NamedTuple):
             sigmas = (values - expected) / self.sigma[rows]
         rank = _RANK[self.why[rows]]
         rank[(rank == _NOT_JUDGED) & np.isnan(values)] = _NOT_MEASURED
+        rank[(rank == _AS_EXPECTED) & (self.status[rows] == UNKNOWN)[:, None]] = _NOT_JUDGED
         order = (rank + 0.5 / (1 + np.fmax(np.abs(sigmas), 0))).argsort(kind="stable")
         counts = np.maximum((rank < _AS_EXPECTED).sum(axis=1), 1)
         row, place = (np.arange(min(order.shape[1], MAX_REASONS)) < counts[:, None]).nonzero()

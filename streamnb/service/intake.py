@@ -108,10 +108,10 @@ class Intake:
                 self.reject(message, "unknown_station", str(error), name)
             return
         block, clock = self._block(deliveries), ledger.station.timeline.clock
-        if expired := int(ledger.expired(block, last.received).sum()):
+        verdicts, new, expired = ledger.take(block, last.received)
+        if expired:
             detail = f"{expired} readings are from before {format_time(ledger.horizon)}"
             self.reject(last, "too_old", f"{detail}, which is beyond retention", name)
-        verdicts, new = ledger.take(block, last.received)
         judged = len(verdicts.status) if verdicts else 0
         site.counting["duplicates", name] += len(new) - judged - expired
         if verdicts is None:

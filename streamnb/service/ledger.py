@@ -90,7 +90,7 @@ class Ledger:
         _write_snapshot(self._store, self.id, self.station, state)
         self._saved, self._writes = self.seq, 0
 
-    def expired(self, block: Block, received: int) -> Mask:
+    def _expired(self, block: Block, received: int) -> Mask:
         """Which readings are older than the store's memory, so cannot be told from repeats."""
         timeline = self.station.timeline
         old = block.time <= min(self.horizon, timeline.mark)
@@ -98,14 +98,18 @@ class Ledger:
             old &= ~timeline.restarted(block.time) & ~timeline.corrected(block.time, received)
         return old
 
-    def take(self, block: Block, received: int) -> tuple[Verdicts | None, Mask]:
-        """Judge, learn and store the readings that are new. Gives their verdicts and rows."""
+    def take(self, block: Block, received: int) -> tuple[Verdicts | None, Mask, int]:
+        """Judge, learn and store the readings that are new.
+
+        Gives their verdicts and their rows, and how many of the others are beyond retention.
+        """
         timeline = self.station.timeline
         block, new = without_repeats(block, self.archive, timeline, received)
-        new &= ~self.expired(block, received)
+        expired = self._expired(block, received)
+        new, too_old = new & ~expired, int(np.count_nonzero(expired))
         if not new.all():
             if not new.any():
-                return None, new
+                return None, new, too_old
             block = block.take(new)
         clock, faults, offset = timeline.clock, timeline.faults, timeline.offset
         verdicts = self.station.process(block, received)
@@ -117,7 +121,7 @@ class Ledger:
             self.save()
         elif (timeline.faults, timeline.offset) != (faults, offset):
             self.save()  # `repeat` takes times as they stand, so no tail may hold a wrong one
-        return verdicts, new
+        return verdicts, new, too_old
 
     def _count(self, verdicts: Verdicts, clock_before: int) -> None:
         self.seq += len(verdicts.status)

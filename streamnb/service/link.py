@@ -27,10 +27,10 @@ from streamnb.service.rejections import RateLimit
 
 log = logging.getLogger(__name__)
 
-_BATCH_BYTES = 1_000_000
-_BATCH_MESSAGES = 4096
+_BYTES_A_MESSAGE = 300
+"""Sizes a batch: what is decoded at once takes some twenty times its bytes in memory."""
 _WINDOW = 200
-_WINDOW_BYTES = 1_000_000
+_WINDOW_BYTES = 200_000
 _MOST_BYTES = {"5": 8_000_000, "3.1.1": 1_000_000}
 """The largest payload to publish, unless an MQTT 5 broker names a lower limit."""
 _FIRST_PAUSE, _LAST_PAUSE = 0.1, 10.0
@@ -71,7 +71,8 @@ class Link:
 
     @property
     def full(self) -> bool:
-        return self._inbox_bytes >= _BATCH_BYTES or len(self.inbox) >= _BATCH_MESSAGES
+        most = self._receive_most
+        return len(self.inbox) > most or self._inbox_bytes > most * _BYTES_A_MESSAGE
 
     @property
     def idle(self) -> bool:
@@ -117,16 +118,15 @@ class Link:
                 self._status_sent = self._status
                 self._in_flight[client.publish(self.config.status, self._status, 1, True).mid] = 0
             room = self._window - len(self._in_flight)
-            if self._outbox.waiting and room > 0 and not client.want_write():
+            # Refilling half a window at a time saves system calls and keeps both ends busy.
+            if self._outbox.waiting and 2 * room >= self._window and not client.want_write():
                 for id_, topic, payload, retain in self._outbox.next(room, _WINDOW_BYTES):
                     if len(payload) > self.most_bytes:
                         self._refused(id_, "Packet too large")
                     else:
                         self._in_flight[client.publish(topic, payload, 1, bool(retain)).mid] = id_
             if not self._outbox.waiting:
-                for id_ in self._unacknowledged:
-                    client.ack(id_, 1)
-                self._unacknowledged.clear()
+                self._acknowledge()
         if client.want_write():
             _set_option(sock, "TCP_CORK", 1)
             client.loop_write()
@@ -135,6 +135,7 @@ class Link:
     def close(self, seconds: float = 3) -> None:
         """Send what is left, say `offline`, and leave the session at the broker."""
         self._status, deadline = _OFFLINE, time.monotonic() + seconds
+        self._acknowledge()
         while self.connected and time.monotonic() < deadline:
             self._drop_inbox()
             self.flush()
@@ -144,7 +145,14 @@ class Link:
         if self._client is not None:
             self._client.disconnect()
             self._client.loop_write()
+        self._drop_inbox()
         self._outbox.rewind()
+
+    def _acknowledge(self) -> None:
+        if self._client is not None:
+            for id_ in self._unacknowledged:
+                self._client.ack(id_, 1)
+        self._unacknowledged.clear()
 
     def _drop_inbox(self) -> None:
         """Leave unacknowledged messages to the broker; those at QoS 0 will not come again."""

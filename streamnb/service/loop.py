@@ -24,7 +24,7 @@ from streamnb.service.web import serve
 log = logging.getLogger(__name__)
 
 _TICK = 0.25
-_STATIONS_A_TICK = 50
+_STATIONS_A_TICK = 25
 _RETRY = 2.0
 _STALLED = 60.0
 
@@ -80,7 +80,7 @@ class Service:
             if may_take and link.inbox:
                 self._take_inbox()
             elif writable and site.relearning:
-                self._write(lambda: site.relearn(next(iter(site.relearning)), 0))
+                self._relearn()
             if time.monotonic() >= self._tick_at:
                 self._tick(writable)
             link = self.link
@@ -141,8 +141,14 @@ class Service:
         self._sessions = link.new_sessions
         if writable:
             self._look_round()
+            self._relearn()  # so that it also gets on under a flood of readings
         problem = self._disk_problem
         link.set_status({"status": "online", "healthy": not problem, "problem": problem})
+
+    def _relearn(self) -> None:
+        site = self.site
+        if site.relearning:
+            self._write(lambda: site.relearn(next(iter(site.relearning)), 0))
 
     def _look_round(self) -> None:
         """Notice what needs no message: silence, and shelves that have run out."""

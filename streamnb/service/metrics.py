@@ -14,11 +14,11 @@ from prometheus_client.samples import Sample
 import streamnb
 from streamnb.config import StationConfig
 from streamnb.monitor.block import STATUS_NAMES
+from streamnb.monitor.verdicts import BAND
 from streamnb.service.rejections import REASONS
 from streamnb.service.site import Site
 from streamnb.service.summary import summarise
 
-BAND_SIGMAS = 3
 COUNTERS = {
     "readings": "Readings judged and stored.",
     "verdicts": "Verdicts, by status.",
@@ -52,8 +52,8 @@ GAUGES = {
     "sensor_fault": "1 for each sensor that is silent, stuck or out of range.",
     "sensor_value": "The latest value, in the sensor's unit.",
     "sensor_expected": "What the latest value was expected to be.",
-    "sensor_band_low": f"Expected less {BAND_SIGMAS} sigmas.",
-    "sensor_band_high": f"Expected plus {BAND_SIGMAS} sigmas.",
+    "sensor_band_low": f"Expected less {BAND} sigmas.",
+    "sensor_band_high": f"Expected plus {BAND} sigmas.",
     "sensor_sigmas": "Measured less expected, in sigmas.",
     "sensor_age_seconds": "Time since the latest value arrived.",
     "sensor_limit": "The sensor's fixed limits.",
@@ -150,8 +150,8 @@ def _sensor_points(
         if sensor["sigmas"] is not None:
             yield "sensor_sigmas", of, sensor["sigmas"]
             yield "sensor_expected", in_unit, sensor["expected"]
-            yield "sensor_band_low", in_unit, sensor["expected"] - BAND_SIGMAS * sensor["sigma"]
-            yield "sensor_band_high", in_unit, sensor["expected"] + BAND_SIGMAS * sensor["sigma"]
+            yield "sensor_band_low", in_unit, sensor["expected"] - BAND * sensor["sigma"]
+            yield "sensor_band_high", in_unit, sensor["expected"] + BAND * sensor["sigma"]
         if sensor["fault"]:
             yield "sensor_fault", of | {"fault": sensor["fault"]}, 1
         limits = config.sensors[name].limits

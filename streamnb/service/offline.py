@@ -33,9 +33,8 @@ def train(config: Config, name: str, blocks: Iterable[Block]) -> Counter[str]:
         site.finish_relearning()
         for block in blocks:
             with site.commit():
-                ledger, now = site.ledger(name), time.time_ns()
-                expired = int(ledger.expired(block, now).sum())
-                verdicts, new = ledger.take(block, now)
+                ledger = site.ledger(name)
+                verdicts, new, expired = ledger.take(block, time.time_ns())
                 if verdicts:
                     ledger.station.panel.drop_ended(keep=before)
                     ledger.save()

@@ -34,6 +34,12 @@ def test_a_file_as_windows_saves_it(encoding):
     assert parse_config(text.replace("\n", "\r\n").encode(encoding)) == parse_config(text)
 
 
+def test_a_choice_in_any_letter_case():
+    assert (
+        parse_config(HEAD + "      g: {kind: Switch}").stations["dam"].sensors["g"].kind == "switch"
+    )
+
+
 def test_anchors_and_merges():
     text = HEAD + "      a: &pz {unit: kPa, explained_by: [level]}\n      b: {<<: *pz, unit: m}\n"
     sensor = parse_config(text).stations["dam"].sensors["b"]

@@ -93,6 +93,15 @@ def test_an_alarm_is_held_by_the_sensor_that_raised_it(trained):
     assert trained.process(block(450, 453, UNLABELLED), NOW).alarm.tolist() == [1, 1, 0]
 
 
+def test_a_reading_of_loads_alone_says_what_it_lacks(trained):
+    rows = block(400, 401, UNLABELLED)
+    rows.values[:, 1:] = NAN
+    verdicts = trained.process(rows, NOW)
+    assert verdicts.status[0] == UNKNOWN
+    assert verdicts.reasons()[0][0]["cause"] == "not_measured"
+    assert trained.condition(NOW)["status"] == "normal"
+
+
 def test_codes_and_impossible_values_are_no_evidence():
     station = one_sensor({"range": {"high": 100}, "limits": {"high": 10}})
     verdicts = feed(station, [7999, -9999, 101])

@@ -110,6 +110,17 @@ def test_kills_and_broker_restarts_lose_nothing(tmp_path, broker, bench):
         assert stored_model(service) == calm.model()
 
 
+def test_a_clean_stop_under_load_repeats_no_untimed_reading(tmp_path, broker):
+    with Service(tmp_path, broker, DAM) as service, client_of(broker) as client:
+        for number in range(3000):
+            client.send(IN, {"level": number})
+        client.wait(OUT)
+        assert service.stop() == 0
+        service.start()
+        wait_for(lambda: service.metric("streamnb_sensor_value", sensor="level") == 2999)
+        assert service.status()["dam"]["readings"] == 3000
+
+
 def test_it_waits_for_a_broker_and_outlives_a_lost_session(tmp_path, broker):
     broker.stop()
     service = Service(tmp_path, broker, DAM)

@@ -1,0 +1,31 @@
+"""The package as a user installs it, away from the checkout."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(*command, folder):
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.mark.skipif(not os.environ.get("CI"), reason="installs packages, so it runs only in CI")
+def test_the_demo_and_the_report_work_from_a_wheel(tmp_path):
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT, folder=tmp_path)
+    run(sys.executable, "-m", "venv", "env", folder=tmp_path)
+    (wheel,) = tmp_path.glob("*.whl")
+    run("env/bin/pip", "install", "--no-compile", f"{wheel}[demo,report]", folder=tmp_path)
+    assert "alert" in run("env/bin/streamnb", "demo", "--readings", "2000", folder=tmp_path).lower()
+    assert list(tmp_path.glob("env/lib/*/site-packages/streamnb/py.typed"))
+
+    (tmp_path / "h.csv").write_text("time,level\n2026-03-14 06:00,1.5\n2026-03-14 07:00,1.6\n")
+    (tmp_path / "c.yaml").write_text(run("env/bin/streamnb", "init", "h.csv", folder=tmp_path))
+    run("env/bin/streamnb", "replay", "c.yaml", "h.csv", "--report", "r.html", folder=tmp_path)
+    assert "level" in (tmp_path / "r.html").read_text()
