@@ -18,6 +18,7 @@ cp "$deploy/config.yaml" streamnb
 sed "s/my-site/$site/" "$deploy/prometheus/prometheus.yml" > prometheus/prometheus.yml
 
 umask 077
+chmod 600 mosquitto/acl
 "$deploy/certificate.sh" authority broker "$@"
 cp authority/ca.crt authority/broker.crt authority/broker.key mosquitto/certs
 openssl rand -hex 24 > streamnb/password

@@ -152,12 +152,12 @@ def variable(label, series):
     )
 
 
-def dashboard(name, variables, rows):
+def dashboard(name, span, variables, rows):
     made = (
         build.Dashboard(f"streamnb: {name}")
         .uid(f"streamnb-{name}")
         .tags(["streamnb"])
-        .time("now-24h", "now")
+        .time(f"now-{span}", "now")
         .refresh("30s")
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
         .with_variable(build.DatasourceVariable("datasource").label("Source").type("prometheus"))
@@ -277,7 +277,7 @@ def site():
         variable("station", f"streamnb_status{{{SITE}}}"),
         sensors.include_all(True).current(model.VariableOption(True, "All", "$__all")),
     ]
-    return dashboard("site", variables, rows)
+    return dashboard("site", "24h", variables, rows)
 
 
 def fleet():
@@ -304,7 +304,7 @@ def fleet():
             graph("Backlog", 12, {"{{site}}": "sum by (site) (streamnb_outbox_messages)"}),
         ],
     }
-    return dashboard("fleet", [], rows)
+    return dashboard("fleet", "3h", [], rows)
 
 
 def files():

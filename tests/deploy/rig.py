@@ -8,6 +8,7 @@ import shutil
 import ssl
 import subprocess
 import sys
+import time
 import urllib.parse
 import urllib.request
 from pathlib import Path
@@ -79,6 +80,7 @@ class Prometheus(Process):
 
     def query(self, expr, *labels):
         """Each series' value, keyed by the values of `labels`."""
+        time.sleep(0.1)  # tests poll this, and nothing changes more than once a second
         series = self.ask("query", query=expr)["result"]
         return {tuple(map(s["metric"].get, labels)): float(s["value"][1]) for s in series}
 

@@ -1,11 +1,12 @@
 """Sites that bridge to a hub's broker, and write to its Prometheus."""
 
+import json
 import time
 from contextlib import ExitStack
 
 import pytest
 
-from tests.deploy.rig import Hub, Prometheus, Site, run
+from tests.deploy.rig import DEPLOY, Hub, Prometheus, Site, run
 from tests.servers import program, wait_for
 
 BASE = "streamnb/north-dam"
@@ -81,6 +82,8 @@ def test_a_site_cannot_speak_for_another_or_listen_to_it(hub):
 
 def test_the_hub_fills_a_gap_and_holds_the_alarm_of_a_missing_site(hub, tmp_path):
     site = Site(tmp_path / "site", hub=hub)
+    with (hub.folder / "prometheus/sites.yml").open("a") as listed:
+        listed.write('      - {record: "streamnb:site_expected", expr: "1", labels: {site: new}}\n')
     for machine in (hub, site):
         run(program("promtool"), "check", "config", machine.folder / "prometheus/prometheus.yml")
     run(program("promtool"), "check", "web-config", hub.folder / "prometheus/web.yml")
@@ -103,3 +106,8 @@ def test_the_hub_fills_a_gap_and_holds_the_alarm_of_a_missing_site(hub, tmp_path
         time.sleep(2)
         assert alarm in central.firing("site")
         assert central.query('ALERTS_FOR_STATE{alertname="LimitExceeded"}') == {(): since}
+
+        # On the fleet dashboard, 5 is ALARM and 4 is NOT WATCHED.
+        panels = json.loads((DEPLOY / "grafana/dashboards/fleet.json").read_text())["panels"]
+        (expr,) = (panel["targets"][0]["expr"] for panel in panels if panel["title"] == "Sites")
+        assert central.query(expr, "site") == {("my-site",): 5, ("new",): 4}

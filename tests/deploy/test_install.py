@@ -15,6 +15,7 @@ from tests.deploy.rig import DEPLOY, Site, needs_registry, run
 from tests.servers import Service, program
 
 UNIT = (DEPLOY / "systemd/streamnb.service").read_text()
+CONFIG = {"stations": {"dam": {"sensors": {"level": {}}}}}
 
 
 def test_systemd_finds_the_unit_sound_and_hardened(tmp_path):
@@ -28,7 +29,6 @@ def test_systemd_finds_the_unit_sound_and_hardened(tmp_path):
 
 
 def test_the_watchdog_is_fed_by_the_loop_and_by_nothing_else(tmp_path, broker):
-    config = {"stations": {"dam": {"sensors": {"level": {}}}}}
     with (
         tempfile.TemporaryDirectory() as short,  # a socket's path has to be
         socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
@@ -36,7 +36,7 @@ def test_the_watchdog_is_fed_by_the_loop_and_by_nothing_else(tmp_path, broker):
         systemd.bind(f"{short}/notify")
         systemd.settimeout(30)
         env = os.environ | {"NOTIFY_SOCKET": f"{short}/notify"}
-        with Service(tmp_path / "site", broker, config, env=env) as service:
+        with Service(tmp_path / "site", broker, CONFIG, env=env) as service:
             assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", *[b"WATCHDOG=1"] * 2]
 
             # Reading its config from an empty pipe hangs the loop, but not the metrics server.
@@ -60,6 +60,8 @@ def test_the_watchdog_is_fed_by_the_loop_and_by_nothing_else(tmp_path, broker):
 
 def test_compose_has_no_default_password_and_mounts_what_new_site_makes(tmp_path):
     compose = [program("docker-compose"), "-f", DEPLOY / "compose.yaml"]
+    if run(compose[0], "version", "--short").startswith("1.") and not os.environ.get("CI"):
+        pytest.skip("docker-compose is version 1, and the compose file needs 2 or later")
     folder = Site(tmp_path / "site").folder
     settings = (folder / "compose.env").read_text()
     found = run(*compose, "--env-file", folder / "compose.env", "config", "--format", "json")
@@ -73,6 +75,18 @@ def test_compose_has_no_default_password_and_mounts_what_new_site_makes(tmp_path
     (tmp_path / "bare.env").write_text(settings.partition("GRAFANA_PASSWORD")[0])
     with pytest.raises(AssertionError, match="there is no default password"):
         run(*compose, "--env-file", tmp_path / "bare.env", "config")
+
+
+def test_the_image_is_not_root_and_its_health_check_tells(tmp_path, broker):
+    lines = (DEPLOY / "Dockerfile").read_text().splitlines()
+    last = dict(line.partition(" ")[::2] for line in lines)
+    assert int(last["USER"].split(":")[0]) > 0
+    with Service(tmp_path / "site", broker, CONFIG) as service:
+        command = last["HEALTHCHECK"].removeprefix("CMD").replace("8377", str(service.port))
+        check = [sys.executable, *json.loads(command)[1:]]
+        run(*check)
+    with pytest.raises(AssertionError, match="refused"):
+        run(*check)
 
 
 def bundle(folder, *options):
