@@ -1,7 +1,7 @@
 # Each target makes its own virtual environment. They need only Python 3.11 or newer.
 PYTHON ?= python3
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench bundle clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/streamnb demo $(ARGS)
@@ -17,6 +17,9 @@ lint: .venv-lint/installed
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks.speed $(ARGS)
+
+bundle:
+	$(PYTHON) deploy/bundle.py $(ARGS)
 
 clean:
 	rm -rf .venv-*

@@ -2,7 +2,6 @@
 #   docker compose -f deploy/compose.yaml --env-file FOLDER/compose.env up -d
 # The containers share the host's network, so the configs are the same as without containers.
 # Only the broker's TLS ports are open to other machines.
-name: streamnb
 
 x-common: &common
   network_mode: host

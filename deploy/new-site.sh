@@ -24,6 +24,7 @@ cp authority/ca.crt authority/broker.crt authority/broker.key mosquitto/certs
 openssl rand -hex 24 > streamnb/password
 echo "streamnb:$(cat streamnb/password)" > mosquitto/passwd
 cat > compose.env <<END
+COMPOSE_PROJECT_NAME=streamnb
 SITE_DIR='$PWD'
 SITE_USER=$(id -u):$(id -g)
 GRAFANA_PASSWORD=$(openssl rand -hex 12)

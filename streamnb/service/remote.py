@@ -22,7 +22,7 @@ def command(config: Config, station: str, body: dict[str, Any], timeout: float) 
     A running service is asked through the broker. With none running, the store is changed here.
     """
     body = body | {"id": os.urandom(12).hex()}
-    local = (config.state_dir / FILE).exists()
+    local = os.access(config.state_dir / FILE, os.R_OK)
     try:
         answer = _apply(config, station, body) if local else None
     except InUseError:

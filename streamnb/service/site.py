@@ -108,8 +108,9 @@ class Site:
             self.ledgers.pop(name, None)
             self.relearning.discard(name)
             self._announced.pop(name, None)
-            farewell = {"station": name, "status": "unknown", "reason": "removed", "alarm": False}
-            self.publish(name, "alarm", encode(farewell), retain=True)
+            if config.mqtt.other_stations == "reject":  # else it may be another process's now
+                last = {"station": name, "status": "unknown", "reason": "removed", "alarm": False}
+                self.publish(name, "alarm", encode(last), retain=True)
             self.store.audit(now, name, "removed", "config", {})
         if names != self.store.setting("served"):
             self.store.set_setting("served", names)

@@ -145,7 +145,7 @@ class Store:
             if isinstance(error, DamagedError) or code in damage:
                 raise StreamnbError(f"{self.file} is corrupt ({error}). {_RESTORE}") from None
             if isinstance(error, sqlite3.OperationalError):
-                remedy = "check free space and permissions"
+                remedy = "check free space, and run this as the user who owns the state folder"
                 raise DiskError(f"cannot use {writing or self.file}: {error}; {remedy}") from None
             raise
 

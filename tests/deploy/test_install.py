@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.deploy.rig import DEPLOY, Site, needs_registry, run
 from tests.servers import Service, program
@@ -60,16 +61,16 @@ def test_the_watchdog_is_fed_by_the_loop_and_by_nothing_else(tmp_path, broker):
 
 def test_compose_has_no_default_password_and_mounts_what_new_site_makes(tmp_path):
     compose = [program("docker-compose"), "-f", DEPLOY / "compose.yaml"]
-    if run(compose[0], "version", "--short").startswith("1.") and not os.environ.get("CI"):
-        pytest.skip("docker-compose is version 1, and the compose file needs 2 or later")
     folder = Site(tmp_path / "site").folder
     settings = (folder / "compose.env").read_text()
-    found = run(*compose, "--env-file", folder / "compose.env", "config", "--format", "json")
-    services = json.loads(found)["services"]
+    found = run(*compose, "--env-file", folder / "compose.env", "config")
+    services = yaml.safe_load(found)["services"]
     assert {*services} == {"mosquitto", "streamnb", "prometheus", "alertmanager", "grafana"}
     for service in services.values():
         assert service["user"] == f"{os.getuid()}:{os.getgid()}"
-        assert all(Path(volume["source"]).is_dir() for volume in service["volumes"])
+        for volume in service["volumes"]:  # version 1 prints the short form
+            source = volume["source"] if isinstance(volume, dict) else volume.split(":")[0]
+            assert Path(source).is_dir()
     assert services["grafana"]["environment"]["GF_SECURITY_ADMIN_PASSWORD"] in settings
 
     (tmp_path / "bare.env").write_text(settings.partition("GRAFANA_PASSWORD")[0])

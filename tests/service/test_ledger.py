@@ -1,7 +1,10 @@
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from streamnb.config import parse_config
 from streamnb.config.base import HOUR
 from tests.readings import DAM, NOW, SENSORS, at, reading, readings
 
@@ -152,6 +155,17 @@ def test_adding_and_removing_sensors_and_stations_keeps_the_rest(bench):
     del row["temperature"]
     (verdict,) = site.send(row)["verdicts"]
     assert causes(verdict) == {"pressure": "deviation", "seepage": "warming_up"}
+
+
+@pytest.mark.parametrize(("others", "said"), [("reject", ["removed"]), ("ignore", [])])
+def test_a_dropped_station_is_announced_unless_another_process_may_own_it(bench, others, said):
+    site = bench()
+    text = json.dumps(
+        {"stations": {"weir": {"sensors": {"a": {}}}}, "mqtt": {"other_stations": others}}
+    )
+    with site.site.commit():
+        site.site.configure(parse_config(text))
+    assert [body["reason"] for body in site.published()["alarm"]] == said
 
 
 def test_new_loads_are_learned_from_stored_readings(bench):
