@@ -1,14 +1,26 @@
 """Judges each reading against what its sensors should read, then learns it if it is labelled."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from streamnb.config import StationConfig
-from streamnb.monitor.block import ALERT, NORMAL, UNKNOWN, Block, Judgement, State, Timing, Why
+from streamnb.monitor.block import NORMAL, UNLABELLED, Block, Judgement, State, Timing
+from streamnb.monitor.context import Context, Kept, Roles, Rows
+from streamnb.monitor.lessons import Lessons
+from streamnb.monitor.model import Model
 
 
 class Detector:
+    """Its state depends on the rows and their labels alone, not on how they come in blocks.
+
+    Args:
+        state: What `state` gave, perhaps under another config. A sensor keeps its learning if
+            its signature is the same and neither it nor one of its loads is in `forget`.
+        label_delay: How long after its reading a label becomes known. Labels that are not yet
+            known are not part of the state.
+    """
+
     def __init__(
         self,
         config: StationConfig,
@@ -17,43 +29,88 @@ class Detector:
         forget: Collection[str] = (),
         label_delay: int = 0,
     ) -> None:
-        self._config = config
-        self._learned = list(state["learned"]) if state else [0, 0]
-        kept = state["sensors"] if state else {}
-        self._moments = np.zeros((3, len(config.names)))
-        for column, name in enumerate(config.names):
-            if name in kept and name not in forget and kept[name][0] == config.signature(name):
-                self._moments[:, column] = kept[name][1]
+        self._config, self._roles, self._delayed = config, Roles.of(config), label_delay > 0
+        kept = Kept.of(config, state["signatures"], forget) if state else Kept()
+        self._model = Model(config, self._roles, state["model"] if state else None, kept)
+        self._live, self._late = Context(config, self._roles), Context(config, self._roles)
+        self._lessons = Lessons(Rows.blank(0, self._roles), label_delay)
+        if state:
+            self._live.restore(state["live"], kept)
+            self._late.restore(state["late"], kept)
+            rows = Rows.restore(state["lessons"]["rows"], state["roles"], self._roles, kept)
+            self._lessons.restore(state["lessons"], rows)
 
     @property
     def learned(self) -> tuple[int, int]:
-        return self._learned[NORMAL], self._learned[ALERT]
+        """How many readings labelled normal, and how many labelled alert, have been taken in."""
+        return self._lessons.learned
 
     def state(self) -> State:
-        sensors = {
-            name: [self._config.signature(name), self._moments[:, column].tolist()]
-            for column, name in enumerate(self._config.names)
+        roles = self._roles
+        return {
+            "signatures": {name: self._config.signature(name) for name in roles.names},
+            "roles": {key: list(getattr(roles, key)) for key in ("names", "baselines", "loads")},
+            "model": self._model.state(),
+            "live": self._live.state(),
+            "late": self._late.state(),
+            "lessons": self._lessons.state(),
         }
-        return {"learned": list(self._learned), "sensors": sensors}
 
     def process(self, block: Block, timing: Timing) -> Judgement:
-        expected, sigma = np.full((2, *block.values.shape), np.nan)
-        count, mean, squares = self._moments
-        for row, (values, label) in enumerate(zip(block.values, block.label, strict=True)):
-            ready, seen = count >= 20, values == values
-            expected[row, ready] = mean[ready]
-            sigma[row, ready] = np.sqrt(squares[ready] / count[ready]) + 1e-9
-            if label >= 0 and seen.any():
-                self._learned[label] += 1
-            if label == NORMAL:
-                delta = np.where(seen, values - mean, 0)
-                count += seen
-                mean += delta / np.maximum(count, 1)
-                squares += delta * np.where(seen, values - mean, 0)
-        size = np.abs(block.values - expected) / sigma
-        why = np.where(size == size, Why.JUDGED, Why.WARMING_UP) + Why.DEVIATES * (size > 4)
-        why[np.isnan(block.values)] = 0
-        worst = np.fmax.reduce(size, axis=1)
-        status = np.where(worst == worst, worst > 4, UNKNOWN).astype(np.int8)
-        p_alert = 1 / (1 + np.exp(8 - np.minimum(worst, 30) ** 2 / 2))
-        return Judgement(status, p_alert, expected, sigma, why.astype(np.uint16))
+        """Judge each row, then learn it if it is labelled. Missing values are NaN."""
+        if np.count_nonzero(missing := np.isnan(block.values)):
+            label = np.where(missing.all(axis=1), np.int8(UNLABELLED), block.label)
+            block = block._replace(label=label)
+        parts: list[Judgement] = []
+        for start, stop, refit in self._lessons.runs(block.label.tolist(), timing.clock.tolist()):
+            if stop - start == len(block.time) > 0:
+                parts += self._judge(block, timing)
+            elif stop > start:
+                run = slice(start, stop)
+                parts += self._judge(block.take(run), timing.take(run))
+            if refit:
+                self._model.learn(self._lessons.take())
+                for context in (self._live, self._late):
+                    context.loads.drop_leads(context.days, self._model.gauges.ranges.largest_lead)
+        if not parts:
+            nothing = block.values.copy()
+            return Judgement(
+                block.label.copy(), nothing[:, 0], nothing, nothing, nothing.astype(np.uint16)
+            )
+        if len(parts) == 1:
+            return parts[0]
+        return Judgement._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def _judge(self, block: Block, timing: Timing) -> Iterator[Judgement]:
+        for context, part, times in self._lanes(block, timing):
+            rows = context.advance(part, times, self._model.gauges.ranges)
+            vouched = None if self._delayed else part.label == NORMAL
+            yield self._model.judge(rows, context.onsets, vouched)
+            if count := np.count_nonzero(labelled := part.label != UNLABELLED):
+                whole = count == len(labelled)
+                self._lessons.rows.append(rows.copy() if whole else rows.take(labelled))
+
+    def _lanes(self, block: Block, timing: Timing) -> Iterator[tuple[Context, Block, Timing]]:
+        """Cut rows into stretches, each with the context that it goes through."""
+        live, late = self._live, self._late
+        if not np.count_nonzero(timing.late):
+            yield live, block, timing
+            return
+        times, lates = timing.time.tolist(), timing.late.tolist()
+        start = 0
+        while start < len(times):
+            now, stop, before = live.time, start + 1, late.time
+            if lates[start] and _closer(times[start], now, before):
+                late.restore(live.state(), Kept(self._roles.names, self._roles.loads))
+            while stop < len(times) and lates[stop] == lates[start]:
+                if lates[stop] and _closer(times[stop], now, times[stop - 1]):
+                    break
+                stop += 1
+            stretch = slice(start, stop)
+            yield late if lates[start] else live, block.take(stretch), timing.take(stretch)
+            start = stop
+
+
+def _closer(time: int, live: int | None, late: int | None) -> bool:
+    """Whether a late row had better start from the live context than from the last late row's."""
+    return live is not None and (late is None or abs(time - live) < abs(time - late))

@@ -1,0 +1,1 @@
+"""Naive Bayes on what each sensor reads against what it should."""

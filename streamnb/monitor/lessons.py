@@ -1,0 +1,106 @@
+"""Labelled rows wait here for the next refit.
+
+When that comes depends only on the rows' order, labels and times, never on how they were grouped.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from streamnb.config.base import DAY
+from streamnb.monitor.block import ALERT, NORMAL, UNLABELLED, State
+from streamnb.monitor.context import Rows
+
+_FEWEST, _MOST = 10, 512
+_LONGEST_WAIT = 14 * DAY
+_HASTE = 16
+"""How much sooner an unlabelled row calls for a refit."""
+_LONGEST_RUN = 1024
+
+
+class Lessons:
+    def __init__(self, blank: Rows, delay: int) -> None:
+        self.rows = deque([blank])
+        self.taken = [0, 0]
+        """How many rows the model has been given, by label."""
+        self.waiting = [0, 0]
+        """How many more have a label that is known."""
+        self.since = 0
+        """The clock when the first of those became known."""
+        self._delay = delay
+        self._secret: deque[tuple[int, int]] = deque()
+
+    @property
+    def learned(self) -> tuple[int, int]:
+        return self.taken[NORMAL] + self.waiting[NORMAL], self.taken[ALERT] + self.waiting[ALERT]
+
+    def state(self) -> State:
+        rows = self._join(sum(self.waiting)).state()
+        counts = {"taken": list(self.taken), "waiting": list(self.waiting)}
+        return {"rows": rows, "since": self.since} | counts
+
+    def restore(self, state: State, rows: Rows) -> None:
+        self.rows, self.since = deque([rows]), state["since"]
+        self.taken, self.waiting = list(state["taken"]), list(state["waiting"])
+
+    def runs(self, labels: list[int], clocks: list[int]) -> Iterator[tuple[int, int, bool]]:
+        """Cut rows into runs: start, stop, and whether to `take` and refit after the run.
+
+        Refits come each time a class has grown by a share, up to a limit; when labels have waited a
+        long time; and sooner once labels stop, so that training takes effect.
+        """
+        start, waiting, secret, delay = 0, self.waiting, self._secret, self._delay
+        rows, alerts = self._enough()
+        for row, (label, clock) in enumerate(zip(labels, clocks, strict=True)):
+            while secret and secret[0][0] <= clock:
+                self._know(*secret.popleft())
+            haste = _HASTE if label == UNLABELLED else 1
+            count = waiting[NORMAL] + waiting[ALERT]
+            refit = count > 0 and (
+                count * haste >= rows
+                or waiting[ALERT] * haste >= alerts
+                or (clock - self.since) * haste >= _LONGEST_WAIT
+            )
+            if refit or row - start == _LONGEST_RUN:
+                yield start, row, refit
+                start, (rows, alerts) = row, self._enough()
+            if label == UNLABELLED:
+                continue
+            if delay:
+                secret.append((clock + delay, label))
+            elif count and not refit:
+                waiting[label] += 1
+            else:
+                self._know(clock, label)
+        yield start, len(labels), False
+
+    def take(self) -> Rows:
+        """Hand over the rows whose labels are known."""
+        rows = self._join(sum(self.waiting))
+        self.rows.popleft()
+        self.taken, self.waiting[:] = list(self.learned), (0, 0)
+        return rows
+
+    def _know(self, clock: int, label: int) -> None:
+        if not (self.waiting[NORMAL] or self.waiting[ALERT]):
+            self.since = clock
+        self.waiting[label] += 1
+
+    def _enough(self) -> tuple[int, int]:
+        """How many rows, and how many alerts, call for a refit."""
+        normal, alerts = self.taken
+        return min(max(normal // 2, _FEWEST), _MOST), min(max(alerts, _FEWEST), _MOST)
+
+    def _join(self, count: int) -> Rows:
+        """Make the first `count` rows the first piece of the queue, and give it."""
+        pieces = [self.rows.popleft()]
+        size = len(pieces[0].time)
+        while size < count:
+            pieces.append(self.rows.popleft())
+            size += len(pieces[-1].time)
+        keep = len(pieces[-1].time) - (size - count)
+        self.rows.appendleft(pieces[-1].take(slice(keep, None)))
+        pieces[-1] = pieces[-1].take(slice(keep))
+        self.rows.appendleft(Rows._make(map(np.concatenate, zip(*pieces, strict=True))))
+        return self.rows[0]
