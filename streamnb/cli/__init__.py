@@ -47,10 +47,11 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except StreamnbError as error:
             raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise
         except OSError as error:
-            if error.filename is None:
-                raise
-            raise click.ClickException(f"{error.filename}: {error.strerror}") from None
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -8,12 +8,11 @@ from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo, available_timezones
 
 import click
 
 from streamnb.config import Config, StationConfig
-from streamnb.config.base import suggest
+from streamnb.config.sources import known_zone
 from streamnb.formats.history.options import Options
 from streamnb.monitor.block import NORMAL, Block
 
@@ -57,9 +56,9 @@ def progress() -> Iterator[Callable[[float], None]]:
 
 def _zone(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
     try:
-        return ZoneInfo(name).key if name else None
-    except (KeyError, ValueError, OSError):
-        raise click.BadParameter(suggest(name or "", sorted(available_timezones()))) from None
+        return known_zone(name) if name else None
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def _encoding(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:

@@ -72,7 +72,7 @@ def ack(sensor: str | None) -> Body:
 
 
 @_operator_command
-@click.option("--sensor", help="All alarms of this sensor, in place of the ones listed now.")
+@click.option("--sensor", help="All alarms of this sensor, in place of the ones active now.")
 @click.option("--for", "duration", metavar="DURATION", help="Such as 30m or 2d; 8h by default.")
 @click.option("--end", is_flag=True, help="End the shelving now.")
 def shelve(sensor: str | None, duration: str | None, end: bool) -> Body:
@@ -84,7 +84,12 @@ def shelve(sensor: str | None, duration: str | None, end: bool) -> Body:
 
 @_operator_command
 @click.option("--sensor", required=True, help="The sensor whose instrument was replaced.")
-@click.option("--from", "start", metavar="TIME", help="When it was replaced; by default now.")
+@click.option(
+    "--from",
+    "start",
+    metavar="TIME",
+    help="When it was replaced; by default after the last reading.",
+)
 def reset(sensor: str, start: str | None) -> Body:
     """Start one sensor's learning afresh from a date."""
     return {"command": "reset", "sensor": sensor, "from": start}

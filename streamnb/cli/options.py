@@ -24,10 +24,12 @@ class DurationType(click.ParamType[int]):
 
 def pick_station(config: Config, name: str | None) -> tuple[str, StationConfig]:
     """The station that `--station` names, or the only one."""
-    if name is None:
-        if len(config.stations) > 1 or not config.named_stations:
-            raise StreamnbError(f"name a station with --station; {suggest('', config.stations)}")
-        name = config.named_stations[0]
-    if (station := config.station(name)) is None:
-        raise StreamnbError(f"there is no station {name!r}; {suggest(name, config.stations)}")
+    named = config.named_stations
+    if name is None and len(config.stations) == len(named) == 1:
+        name = named[0]
+    if name is None or (station := config.station(name)) is None:
+        fault = "name a station with --station" if name is None else f"there is no station {name!r}"
+        hints = [suggest(name or "", named)] if named else []
+        hints += [f"give a name that fits {key}" for key in config.stations if key not in named]
+        raise StreamnbError(f"{fault}; {', or '.join(hints[:5])}")
     return name, station

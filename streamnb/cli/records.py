@@ -15,7 +15,8 @@ from streamnb.service.export import export as export_station
 _LEFT_OUT = {
     "unlabelled": "had no label, so are stored but not learned; `streamnb label` labels them",
     "repeated": "were already stored and are left as they were; `streamnb label` relabels them",
-    "expired": "are older than what the store has already dropped, and were skipped",
+    "expired": "are from a time whose readings the store has dropped, and were skipped",
+    "late": "came after newer ones: they are learned if labelled, but move no alarm",
 }
 
 
@@ -32,11 +33,13 @@ def train(config: Config, history: History, station: str | None, label: str | No
     """
     name, station_config = pick_station(config, station)
     blocks = history.blocks(config, station_config)
-    counts = offline.train(config, name, map(assume_normal, blocks) if label else blocks)
+    counts, alarms = offline.train(config, name, map(assume_normal, blocks) if label else blocks)
     click.echo(f"{name}: learned {counts['normal']} normal and {counts['alert']} alert readings.")
     for kind, text in _LEFT_OUT.items():
         if counts[kind]:
             click.echo(f"{counts[kind]} readings {text}.")
+    for sensor, cause in alarms:
+        click.echo(f"The history ends in an alarm on {sensor} ({cause}); `run` will publish it.")
 
 
 @click.command()
@@ -49,12 +52,14 @@ def export(
     config: Config, folder: Path, station: str | None, start: str | None, stop: str | None
 ) -> None:
     """Write readings, verdicts and the audit trail as CSV files in FOLDER."""
-    name, _ = pick_station(config, station)
+    name = station or pick_station(config, None)[0]
     try:
         first = parse_time(start, config.zone) if start else EARLIEST
         end = parse_time(stop, config.zone) if stop else LATEST
     except ValueError as error:
         raise StreamnbError(str(error)) from None
+    if first >= end:
+        raise StreamnbError("--from must be before --to, which is not included")
     for file, rows in export_station(config, name, folder, first, end).items():
         click.echo(f"{file}: {rows} rows")
 

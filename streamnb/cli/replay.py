@@ -102,13 +102,14 @@ def replay(
     _check_outputs(outputs, [config_file, *history.files], config.state_dir)
     run = Replay(settings, label_delay)
     page = _report(run) if report else None
-    assumed = False
+    assumed, late = False, 0
     with ExitStack() as files:
         html = files.enter_context(_replacing(report)) if report else None
         writer = VerdictWriter(files.enter_context(_replacing(out)), settings) if out else None
         for block in history.blocks(config, settings):
             assumed |= bool(label) and UNLABELLED in block.label
             verdicts = run.process(assume_normal(block) if label else block)
+            late += int(verdicts.timing.late.sum())
             if writer:
                 writer.write(verdicts)
             if page:
@@ -122,3 +123,7 @@ def replay(
         click.echo(f"{title:<28} {value:>10}  {detail}".rstrip())
     if caveat := summary.caveat(run.scores):
         click.echo(f"\n{caveat}")
+    if late:
+        click.echo(
+            f"\n{late} readings came after newer ones and moved no alarm; check their times."
+        )

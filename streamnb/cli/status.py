@@ -1,6 +1,7 @@
 """`status`."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from streamnb.config.base import format_duration
 from streamnb.service import offline
 
 _COLOURS = {"normal": "green", "alert": "red", "unknown": "yellow"}
+_LEVELS = {"action": "ALARM", "warning": "WARNING"}
 _HEADER = ("sensor", "measured", "expected", "unit", "sigmas", "age", "")
 _ALIGN = "<>><>><"
 
@@ -33,7 +35,7 @@ def status(config: Config, station: str | None, as_json: bool) -> None:
 
 def _heading(name: str, summary: dict[str, Any]) -> Iterator[str]:
     state = summary["status"].upper() + (f" ({summary['reason']})" if summary["reason"] else "")
-    alarm = {"action": "ALARM", "warning": "WARNING", None: "no alarm"}[summary["level"]]
+    alarm = _LEVELS.get(summary["level"], "shelved" if summary["status"] == "alert" else "no alarm")
     learned = "learned {normal} normal, {alert} alert".format(**summary["learned"])
     parts = (
         click.style(name, bold=True),
@@ -48,16 +50,21 @@ def _table(summary: dict[str, Any]) -> Iterator[str]:
     def show(number: float | None, style: str) -> str:
         return "-" if number is None else format(number, style)
 
-    alarming = {alarm["sensor"] for alarm in summary["alarms"] if not alarm["ended"]}
+    marks: defaultdict[str, set[str]] = defaultdict(set)
+    for alarm in summary["alarms"]:
+        if not alarm["ended"]:
+            marks[alarm["sensor"]].add("shelved" if alarm["shelved"] else _LEVELS[alarm["level"]])
     rows = [_HEADER] + [
         (
             name,
-            show(sensor["value"], ".6g"),
+            "a note"
+            if sensor["kind"] == "text" and sensor["time"]
+            else show(sensor["value"], ".6g"),
             show(sensor["expected"], ".6g"),
             sensor["unit"] or "",
             show(sensor["sigmas"], "+.1f"),
             "never" if sensor["time"] is None else format_duration(sensor["age_seconds"] * 10**9),
-            " ".join(filter(None, ["ALARM" * (name in alarming), sensor["fault"]])),
+            " ".join(filter(None, [*sorted(marks[name]), sensor["fault"]])),
         )
         for name, sensor in summary["sensors"].items()
     ]
@@ -72,6 +79,7 @@ def _alarms(summary: dict[str, Any]) -> Iterator[str]:
         span = f"ended {alarm['ended']}" if alarm["ended"] else f"since {alarm['since']}"
         by = alarm["acknowledged_by"]
         state = f"acknowledged by {by!r}" if by else "NOT ACKNOWLEDGED"
+        state = "shelved" if alarm["shelved"] else state
         yield f"  ! {alarm['sensor']}: {alarm['cause']} {span}, {state}"
     for shelf in summary["shelves"]:
         yield "  shelved: {sensor} ({cause}) until {until:.19}Z by {by!r}".format(**shelf)

@@ -118,6 +118,8 @@ class _Tree:
         if error["type"] == "literal_error":
             choices = context["expected"].split("'")[1::2]
             cause = f"is not a known choice; {suggest(str(error['input']), choices)}"
+        if not place and error["type"] == "model_type":
+            cause = "is not a config, which has a `stations:` line; name the config first"
         usual = _HINTS.get(error["type"], error["msg"].replace("Input should", "should"))
         return self.fault(place, str(cause or usual))
 

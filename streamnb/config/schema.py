@@ -104,6 +104,13 @@ class StoreConfig(Section):
     retention: Period = 30 * YEAR
     max_size: Size = Field(10**9, ge=10**6)
 
+    @field_validator("retention")
+    @classmethod
+    def _not_minutes(cls, retention: int) -> int:
+        if retention < DAY:
+            raise ValueError("is under a day, and `m` means minutes; write it like 180d")
+        return retention
+
 
 class Config(Section):
     stations: dict[Annotated[str, AfterValidator(_station_name)], StationConfig] = Field(

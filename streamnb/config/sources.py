@@ -24,16 +24,18 @@ def _balanced(text: str) -> str:
     return text
 
 
-def _zone(name: str) -> str:
+def known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        hint = suggest(name, sorted(available_timezones()))
+        # A short name such as CEST has near misses that are hours off.
+        places = sorted(zone for zone in available_timezones() if "/" in zone or zone == "UTC")
+        hint = suggest(name, places) if "/" in name or len(name) > 4 else "write it like Asia/Tokyo"
         raise ValueError(f"{name!r} is not an IANA time zone; {hint}") from None
     return name
 
 
-Zone = Annotated[Name, AfterValidator(_zone)]
+Zone = Annotated[Name, AfterValidator(known_zone)]
 Template = Annotated[Name, AfterValidator(_balanced)]
 """Text in which each `{name}` stands for a capture, or for a path into the message."""
 

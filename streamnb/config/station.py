@@ -51,6 +51,8 @@ class Limits(Range):
     def _nested(self) -> Self:
         order = (self.low, self.warn_low, self.warn_high, self.high)
         given = [limit for limit in order if limit is not None]
+        if self.low is not None and self.high is not None and self.deadband > self.high - self.low:
+            raise MisplacedError("is wider than low to high, so no alarm could end", "deadband")
         if given != sorted(given):
             raise ValueError("limits are out of order; keep low < warn_low < warn_high < high")
         return self
@@ -77,6 +79,11 @@ class SensorConfig(Section):
             raise MisplacedError("cannot go with `explained_by`; keep one of them", "baseline")
         if self.kind != "gauge" and (self.explained_by or self.baseline):
             raise MisplacedError("only a gauge has `explained_by` or `baseline`; remove it", "kind")
+        for side, sign in (("high", 1), ("low", -1)):
+            limit, bound = getattr(self.limits, side), getattr(self.range, side)
+            if None not in (limit, bound) and limit * sign >= bound * sign:
+                fault = "can never be broken, as values beyond `range` are faults; widen `range`"
+                raise MisplacedError(fault, "limits", side)
         return self
 
 

@@ -56,9 +56,12 @@ class Panel:
             if sensor not in self._columns:
                 self.end(sensor, now)
 
+    def active(self) -> list[Key]:
+        return list(filter(self._active, self.alarms))
+
     def level(self, shelved_too: bool = False) -> str | None:
         """`action` or `warning`: the gravest alarm that is active."""
-        keys = [k for k in self.alarms if self._active(k) and (shelved_too or not self._shelved(k))]
+        keys = [key for key in self.active() if shelved_too or not self._shelved(key)]
         return min((self.alarms[key]["level"] for key in keys), default=None)
 
     def view(self) -> dict[str, Any]:
@@ -87,7 +90,7 @@ class Panel:
         """
         alarm = np.full(len(why), bool(self.alarms) and self.level() == "action")
         found = (np.bitwise_or.reduce(why) & _ALARMING).tolist()
-        keys = {*self._streaks, *filter(self._active, self.alarms)}
+        keys = {*self._streaks, *self.active()}
         for sensor, bits in zip(self._columns, found, strict=True):
             if bits:
                 keys.update((sensor, cause) for cause, bit in _BITS.items() if bits & bit)
@@ -148,7 +151,7 @@ class Panel:
         self.alarms[key] = alarm | {"acknowledged_by": None} | inputs
 
     def _clear(self, key: Key, time: int) -> None:
-        if self.alarms[key]["acknowledged_by"] or self._shelved(key):
+        if self.alarms[key]["acknowledged_by"]:
             del self.alarms[key]
         else:
             self.alarms[key]["ended"] = time
@@ -171,8 +174,8 @@ class Panel:
         return keys
 
     def shelve(self, by: str, now: int, duration: int, sensor: str | None = None) -> list[Key]:
-        """Silence all of one sensor's alarms, or else just those that are listed now."""
-        keys = [(sensor, ANY_CAUSE)] if sensor else list(self.alarms)
+        """Silence all of one sensor's alarms, or else just those that are active now."""
+        keys = [(sensor, ANY_CAUSE)] if sensor else self.active()
         for key in keys:
             shelf = {"by": by, "since": now, "until": now + duration}
             self.shelves[key] = {"sensor": key[0], "cause": key[1]} | shelf

@@ -39,6 +39,8 @@ class Health:
         # Switches, counts and notes may rightly be quiet or unchanged for any time.
         self._gauges = np.array([sensor.kind == "gauge" for sensor in sensors])
         self._silent_after = np.array([sensor.silent_after or 0 for sensor in sensors])
+        self.expected = self._gauges | (self._silent_after > 0)
+        """Which sensors can fall silent."""
         self._stuck_after = np.array([sensor.stuck_after or _FOREVER for sensor in sensors])
         self._stuck_by_habit = self._gauges & (self._stuck_after == _FOREVER)
         self._any_stuck_after = any(sensor.stuck_after for sensor in sensors)
@@ -61,6 +63,8 @@ class Health:
         latest["value"] = previous[-1].copy()
         np.copyto(latest["heard"], received[last], where=seen)
         np.copyto(latest["time"], time[last], where=seen)
+        if not self._any_stuck_after:  # in case `stuck_after` is set later
+            latest["run_time"] = latest["time"].copy()
         for name in ("expected", "sigma", "why"):
             np.copyto(latest[name], getattr(judgement, name)[last, self._columns], where=seen)
         return previous[1:]
@@ -114,7 +118,7 @@ class Health:
         heard[heard > now] = now  # the gateway's clock was set back
         usual = np.where(pace > 0, np.maximum(3 * pace, MINUTE), DAY)
         allowed = np.where(self._silent_after > 0, self._silent_after, usual)
-        overdue: Mask = (now - heard > allowed) & (self._gauges | (self._silent_after > 0))
+        overdue: Mask = (now - heard > allowed) & self.expected
         return overdue
 
     def faults(self, now: int) -> list[str | None]:

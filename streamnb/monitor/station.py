@@ -75,6 +75,8 @@ class Station:
                 station.timeline.newest[column] = state["newest"][old_columns[name]]
                 for field in FIELDS:
                     station.health.latest[field][column] = state["health"][field][old_columns[name]]
+        if not (station.health.latest["why"][station._responses] & Why.JUDGED).any():
+            station.p_alert, station._unknown = None, station._unknown or "warming_up"
         station.limits.restore({name: s for name, s in state["limits"].items() if name in kept})
         return station
 
@@ -82,14 +84,17 @@ class Station:
         """Judge each reading, then learn it if it is labelled. `received` is the wall clock."""
         block = block._replace(values=self.screen.measured(block.values))
         present = ~np.isnan(block.values)
-        timing = self.timeline.place(block.time, present, received)
-        return self._judge(block, present, timing, np.full(len(present), received))
+        arrived = np.full(len(present), received)
+        return self._judge(
+            block, present, self.timeline.place(block.time, present, arrived), arrived
+        )
 
     def repeat(self, block: Block, received: Times) -> Verdicts:
         """`process` again, in one go, readings that came at several moments with no wrong time."""
         block = block._replace(values=self.screen.measured(block.values))
         present = ~np.isnan(block.values)
-        return self._judge(block, present, self.timeline.advance(block.time, present), received)
+        timing = self.timeline.advance(block.time, present, received)
+        return self._judge(block, present, timing, received)
 
     def _judge(self, block: Block, present: Mask, timing: Timing, received: Times) -> Verdicts:
         impossible = self.screen.impossible(block.values)
@@ -132,7 +137,7 @@ class Station:
     def condition(self, now: int) -> dict[str, Any]:
         """The station's steady status, why it is unknown if it is, and its faulty sensors."""
         faults = self.health.faults(now)
-        heard = self._responses & (self.health.latest["heard"] != NEVER)
+        heard = self._responses & self.health.expected & (self.health.latest["heard"] != NEVER)
         watched = [fault for fault, counts in zip(faults, heard, strict=True) if counts]
         silent = bool(watched) and all(fault == "silent" for fault in watched)
         alert = self.panel.level(shelved_too=True) == "action"

@@ -1,7 +1,8 @@
 """Put readings in order of time, even when a clock is wrong.
 
 The gateway's clock is only a witness: it may be wrong too, and history arrives years after it was
-measured. A time is doubted only when it fits neither that clock nor the station's own past.
+measured. So a time that could be right is believed, and the doubt about it is remembered. If later
+readings bear the doubt out, the station steps back to them instead of calling them late.
 """
 
 import numpy as np
@@ -13,7 +14,10 @@ NEVER = -(2**61)
 """Before any reading, yet far enough from the ends of int64 to be subtracted from a time."""
 SKEW = 10 * MINUTE
 _YEAR_2000 = 30 * YEAR
-_TICK = 10**6
+_LEAP = 25 * DAY
+_LEAP_STEPS = 20
+_SHORTEST_MEND, _LONGEST_MEND = 10**6, 8 * DAY
+_KEPT = ("mark", "clock", "_heard", "_step", "_past", "_leapt_from", "_backfill")
 
 
 class Timeline:
@@ -23,66 +27,91 @@ class Timeline:
         self.newest = np.full(sensors, NEVER)
         """The same for each sensor."""
         self.clock = 0
-        self.offset: int | None = None
-        """While a logger's clock is wrong, what mends its times."""
         self.faults = 0
         """How many times were mended, or set the mark back, since the start."""
+        self._heard = self._step = 0
+        """The gateway's clock when the mark last moved, and how far it moved."""
+        self._past = NEVER
+        """The newest time that was not ahead of the gateway when it came."""
+        self._leapt_from: int | None = None
+        """The mark before its last move, if that was a leap which nothing has confirmed."""
+        self._backfill = NEVER
+        """The last late time."""
 
     def state(self) -> State:
-        return {"mark": self.mark, "clock": self.clock, "offset": self.offset}
+        return {key.lstrip("_"): getattr(self, key) for key in _KEPT}
 
     def restore(self, state: State) -> None:
-        self.mark, self.clock, self.offset = state["mark"], state["clock"], state["offset"]
+        for key in _KEPT:
+            setattr(self, key, state[key.lstrip("_")])
 
     def restarted(self, time: Times) -> Mask:
-        """Which times come from a clock that has started again from 1970."""
-        return (time >= -DAY) & (time < YEAR) & (self.mark > _YEAR_2000)
+        """Which times come from a clock that started again in 1970, not from that year itself."""
+        history = (time >= self._backfill) & (time < self._backfill + YEAR)
+        return (time >= -DAY) & (time < YEAR) & (self.mark > _YEAR_2000) & ~history
 
     def corrected(self, time: Times, received: int) -> Mask:
         """Which times show that the mark was set by a clock that ran ahead."""
-        lead = self.mark - received
-        earliest = NEVER if lead > YEAR else received - SKEW // 2
-        return (time > earliest) & (time < received + SKEW // 2) & (lead > SKEW)
+        found = np.zeros(len(time), bool)
+        if self._leapt_from is not None:
+            found = (time > self._leapt_from) & (time - self._leapt_from < self.mark - time)
+        if self.mark > received + SKEW:
+            # If the gateway ran ahead too, `_past` is no guide.
+            earliest = self._past if self._past <= received + SKEW else received - DAY
+            found |= (time > earliest) & (time <= received + SKEW) & (time < self.mark)
+        return found
 
-    def place(self, time: Times, present: Mask, received: int) -> Timing:
-        """Believe or mend each time, find the late rows, and move on."""
-        low, high = int(time.min()), int(time.max())
-        in_range = low >= YEAR and high <= max(received, self.mark) + YEAR
-        in_range |= max(self.mark, high) <= _YEAR_2000
-        if in_range and (max(self.mark, high) <= received + SKEW or low > received + SKEW):
-            self.offset = None
-            return self.advance(time, present)
-        if len(time) > 1:
-            halves = np.array_split(np.arange(len(time)), 2)
-            parts = [self.place(time[rows], present[rows], received) for rows in halves]
+    def place(self, time: Times, present: Mask, received: Times) -> Timing:
+        """Believe or mend each time, find the late rows, and move on. The rows came together."""
+        low, high, now = int(time.min()), int(time.max()), int(received[0])
+        possible = low >= YEAR and high <= max(now, self.mark) + YEAR
+        possible |= max(self.mark, high) <= _YEAR_2000
+        if possible and self._no_step_back(time, max(self.mark, high), now):
+            return self.advance(time, present, received)
+        if half := len(time) // 2:
+            halves = slice(half), slice(half, None)
+            parts = [self.place(time[rows], present[rows], received[rows]) for rows in halves]
             return Timing._make(map(np.concatenate, zip(*parts, strict=True)))
-        leapt = self.mark > _YEAR_2000 and not in_range and low >= YEAR
-        if leapt or self.restarted(time)[0]:
-            # Keep the logger's own intervals, but carry on from the mark.
-            if self.offset is None or not 0 <= low + self.offset - self.mark < 31 * DAY:
-                self.offset = self.mark + _TICK - low
+        if self.restarted(time)[0] or (self.mark > _YEAR_2000 and low >= YEAR and not possible):
             self.faults += 1
-            return self.advance(time + self.offset, present)
-        self.offset = None
-        if self.corrected(time, received)[0]:
+            waited = min(now - self._heard, _LONGEST_MEND)
+            waited = min(waited, now - self.mark) if now > _YEAR_2000 else waited
+            time = np.array([self.mark + max(waited, _SHORTEST_MEND)])
+        elif self.corrected(time, now)[0]:
             self.faults += 1
-            self.mark = low
+            self.mark = self._past = low
+            self._leapt_from, self._heard = None, now
             np.minimum(self.newest, low, out=self.newest)
-        return self.advance(time, present)
+        return self.advance(time, present, received)
 
-    def advance(self, time: Times, present: Mask) -> Timing:
+    def _no_step_back(self, time: Times, newest: int, now: int) -> bool:
+        """Whether it is plain, for all rows at once, that none of them corrects the mark."""
+        if time[0] >= self.mark and (len(time) == 1 or (time[1:] >= time[:-1]).all()):
+            return True
+        trusted = newest <= now + SKEW and self._leapt_from is None
+        return trusted and newest - self.mark <= _LEAP
+
+    def advance(self, time: Times, present: Mask, received: Times) -> Timing:
         """Move on by times that are all believed."""
         marks = np.maximum.accumulate(np.concatenate(([self.mark], time)))
         steps = np.minimum(marks[1:] - marks[:-1], YEAR)
+        for row in steps.nonzero()[0][-2:].tolist():
+            before, self._heard = int(marks[row]), int(received[row])
+            step = int(steps[row]) if before != NEVER else 0
+            leap = step > max(_LEAP, _LEAP_STEPS * self._step) and self._step > 0
+            confirmed = abs(int(time[row]) - self._heard) <= DAY
+            self._leapt_from, self._step = before if leap and not confirmed else None, step
         if self.mark == NEVER:
             steps[0] = 0
         clock = self.clock + steps.cumsum()
         late = time < marks[:-1]
         times = np.where(present, time[:, None], NEVER)
-        if late.any():
+        if np.count_nonzero(late):
             # Devices keep their own order: only a sensor's own newer value makes its row late.
-            before = np.maximum.accumulate(np.vstack((self.newest, times[:-1])))
-            late &= (present & (time[:, None] < before)).any(axis=1) | ~present.any(axis=1)
+            newest = np.maximum.accumulate(np.vstack((self.newest, times[:-1])))
+            late &= (present & (time[:, None] < newest)).any(axis=1) | ~present.any(axis=1)
+            self._backfill = int(time[late][-1]) if late.any() else self._backfill
         self.newest = np.maximum(self.newest, times.max(axis=0))
+        self._past = int(time.max(initial=self._past, where=time <= received + SKEW))
         self.mark, self.clock = int(marks[-1]), int(clock[-1])
         return Timing(time, clock, late)

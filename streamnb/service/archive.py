@@ -33,9 +33,7 @@ class Archive:
 
     def append(self, seq: int, records: Records) -> None:
         if self._layout is None:
-            columns = json.dumps(self.columns)
-            self._db.execute("INSERT OR IGNORE INTO layouts VALUES (NULL, ?)", [columns])
-            self._layout = self._store.value("SELECT id FROM layouts WHERE columns = ?", columns)
+            self._layout = self._find_layout()
         for start in range(0, len(records.head), CHUNK):
             part = records.take(slice(start, start + CHUNK))
             times = part.head["time"].tolist() + part.head["believed"].tolist()
@@ -45,6 +43,19 @@ class Archive:
             query = "INSERT INTO readings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
             self._db.execute(query, (*row, *part.encode()))
 
+    def _find_layout(self) -> int | None:
+        row = self._station, json.dumps(self.columns)
+        found = self._store.value("SELECT id FROM layouts WHERE station = ? AND columns = ?", *row)
+        return found or self._db.execute("INSERT INTO layouts VALUES (NULL, ?, ?)", row).lastrowid
+
+    def name_units(self) -> None:
+        """Values stored with no unit take the first one that their sensor is given."""
+        named: dict[Column, Column]
+        named = {(name, kind, None): (name, kind, unit) for name, kind, unit in self.columns}
+        for id_ in self._layouts():
+            columns = json.dumps([named.get(column, column) for column in self._columns(id_)])
+            self._db.execute("UPDATE layouts SET columns = ? WHERE id = ?", (columns, id_))
+
     def compact(self, start: int, stop: int) -> None:
         """Rewrite many short rows as few long ones."""
         records = self.read(start, stop, labelled=False)
@@ -53,11 +64,14 @@ class Archive:
         )
         self.append(start, records)
 
-    def drop_before(self, seq: int) -> None:
+    def drop_before(self, seq: int) -> Times:
+        """Gives the times of the readings that are dropped."""
+        times = [self._head(id_)["believed"] for id_, _, _ in self._chunks("seq < ?", seq)]
         self._db.execute("DELETE FROM readings WHERE station = ? AND seq < ?", (self._station, seq))
         self._db.execute(
             "DELETE FROM labels WHERE station = ? AND below_seq <= ?", (self._station, seq)
         )
+        return np.concatenate(times)
 
     def end(self) -> int:
         """One past the last reading's number; 0 if none is stored."""
@@ -72,9 +86,7 @@ class Archive:
 
     def all_columns(self) -> list[Column]:
         """Every sensor that has stored values, also those that the config has since lost."""
-        query = "SELECT DISTINCT layout FROM readings WHERE station = ?"
-        layouts = self._db.execute(query, [self._station]).fetchall()
-        return list(dict.fromkeys(c for (layout,) in layouts for c in self._columns(layout)))
+        return list(dict.fromkeys(c for id_ in self._layouts() for c in self._columns(id_)))
 
     def read(self, start: int, stop: int, labelled: bool = True) -> Records:
         """The readings numbered from `start` up to `stop`, of which there is at least one."""
@@ -146,6 +158,10 @@ class Archive:
             for layout, alike in groupby(rows, lambda row: row[-1])
         ]
         return parts[0] if len(parts) == 1 else Records.join(parts)
+
+    def _layouts(self) -> list[int]:
+        query = "SELECT id FROM layouts WHERE station = ?"
+        return [id_ for (id_,) in self._db.execute(query, [self._station])]
 
     def _columns(self, layout: int) -> list[Column]:
         text = self._store.value("SELECT columns FROM layouts WHERE id = ?", layout)

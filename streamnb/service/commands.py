@@ -11,6 +11,7 @@ from streamnb.formats.values import parse_label, quote
 from streamnb.formats.verdicts import encode, with_dates
 from streamnb.monitor.alarm import MAX_SHELF, Key
 from streamnb.monitor.block import LABEL_NAMES, UNLABELLED
+from streamnb.monitor.timeline import SKEW
 from streamnb.service.site import NoStationError, Site
 
 _COMMON = ("command", "id", "by", "note", "expires")
@@ -44,7 +45,7 @@ def carry_out(
     id_ = fields.get("id")
     if not isinstance(id_, str | int) or len(str(id_)) > _MOST_TEXT:
         id_ = None
-    key = f"{station}/{key}" if id_ is None else f"{station}#{id_}"
+    key = f"{station}/{key}" if id_ is None else f"{station}#{fields.get('command')!s:.20}#{id_}"
     known = site.store.value("SELECT answer FROM answers WHERE key = ?", key)
     answer: dict[str, Any] = {"station": station, "id": id_}
     if known and (redelivered or id_ is not None):
@@ -116,9 +117,11 @@ class _Command:
         if start >= stop:
             raise RefusedError("`from` must be before `to`, which is not included")
         held, changed = self.ledger.label(start, stop, label)
-        lost = ""
-        if start <= self.ledger.horizon:
-            lost = f"; readings up to {format_time(self.ledger.horizon)} are beyond retention"
+        lost = "".join(
+            f"; {format_time(first)} to {format_time(last)} is beyond retention"
+            for first, last in self.ledger.dropped
+            if start <= last and first < stop
+        )
         if not held:
             span = self.ledger.archive.span()
             stored = " to ".join(map(format_time, span)) if span else "nothing"
@@ -138,7 +141,7 @@ class _Command:
         if not 0 < duration <= MAX_SHELF:
             raise RefusedError(f"`for` must be over 0s and at most {format_duration(MAX_SHELF)}")
         keys = self.panel.shelve(self.by, self.now, duration, self.optional("sensor", self.sensor))
-        none = "there is no alarm to shelve; name a sensor to shelve it in advance"
+        none = "there is no active alarm to shelve; name a sensor to shelve it in advance"
         until = self.now + duration
         message = self.handled("shelved", keys, none, until=until)
         return f"{message} until {format_time(until - until % 10**9)}"
@@ -158,9 +161,10 @@ class _Command:
 
     def reset(self) -> str:
         sensor, since = self.required("sensor", self.sensor), self.optional("from", self.time)
-        # A later time would leave out readings that the live model goes on to learn.
         after_last = self.ledger.station.timeline.mark + 1
-        since = after_last if since is None else min(since, after_last)
+        since = after_last if since is None else since
+        if since > max(after_last, self.now + SKEW):
+            raise RefusedError("`from` is in the future; reset the sensor once it is replaced")
         if not self.ledger.seq:
             raise RefusedError("the station has no readings yet")
         self.ledger.reset(sensor, since)

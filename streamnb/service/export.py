@@ -4,37 +4,42 @@ import csv
 from pathlib import Path
 
 from streamnb.config import Config, SensorConfig, StationConfig
+from streamnb.config.base import suggest
 from streamnb.errors import StreamnbError
 from streamnb.formats.times import format_time
 from streamnb.formats.verdict_csv import VerdictWriter, as_text
 from streamnb.monitor.screen import Screen
 from streamnb.service.archive import Archive
-from streamnb.service.records import Column, columns_of, same_sensor
+from streamnb.service.ledger import Ledger
+from streamnb.service.records import Column
 from streamnb.service.store import Store
 
 
 def export(config: Config, name: str, folder: Path, start: int, stop: int) -> dict[Path, int]:
     """Write both files from one moment of the store. Gives each file's number of rows."""
-    station = config.station(name)
     readings, audit = folder / "readings.csv", folder / "audit.csv"
     for file in filter(Path.exists, (readings, audit)):
         raise StreamnbError(f"{file} exists; name another folder")
     with Store(config.state_dir, write=False) as store, store.explained():
-        id_ = store.value("SELECT id FROM stations WHERE name = ?", name)
-        if id_ is None or station is None:
-            raise StreamnbError(f"nothing is stored for the station {name!r}")
+        if name not in (stored := store.stations()):
+            raise StreamnbError(f"nothing is stored for {name!r}; {suggest(name, stored)}")
+        ledger = Ledger(store, name, config.store)
         folder.mkdir(parents=True, exist_ok=True)
-        archive = Archive(store, id_, columns_of(station))
-        return {
-            readings: _readings(archive, station, readings, start, stop),
-            audit: _audit(store, name, audit, start, stop),
-        }
+        try:
+            return {
+                readings: _readings(ledger.archive, ledger.station.config, readings, start, stop),
+                audit: _audit(store, name, audit, start, stop),
+            }
+        except BaseException:  # half an export must not pass for a whole one
+            readings.unlink(missing_ok=True)
+            audit.unlink(missing_ok=True)
+            raise
 
 
 def _readings(archive: Archive, station: StationConfig, file: Path, start: int, stop: int) -> int:
     sensors, count = dict(station.sensors), 0
     for column in archive.all_columns():
-        if not any(same_sensor(column, other) for other in archive.columns):
+        if column not in archive.columns:
             archive.columns.append(column)
             sensors[_former_name(column, sensors)] = SensorConfig()
     everything = StationConfig.model_construct(sensors=sensors)

@@ -46,8 +46,7 @@ class Intake:
     def __init__(self, site: Site) -> None:
         self._site, self._config = site, site.config
         self._decoder = Decoder(site.config)
-        self._rejections, self._gap_log = Rejections(site), RateLimit()
-        self._last_stamp = 0
+        self._rejections, self._log_limit = Rejections(site), RateLimit()
         self._usual_step: dict[str, float] = {}
         self._ignore = site.config.mqtt.other_stations == "ignore"
 
@@ -107,11 +106,12 @@ class Intake:
             for message, _ in deliveries:
                 self.reject(message, "unknown_station", str(error), name)
             return
-        block, clock = self._block(deliveries), ledger.station.timeline.clock
+        timeline = ledger.station.timeline
+        block, clock = _block(deliveries, timeline.mark), timeline.clock
         verdicts, new, expired = ledger.take(block, last.received)
         if expired:
-            detail = f"{expired} readings are from before {format_time(ledger.horizon)}"
-            self.reject(last, "too_old", f"{detail}, which is beyond retention", name)
+            detail = f"{expired} readings are from a time that is beyond retention"
+            self.reject(last, "too_old", detail, name)
         judged = len(verdicts.status) if verdicts else 0
         site.counting["duplicates", name] += len(new) - judged - expired
         if verdicts is None:
@@ -131,33 +131,21 @@ class Intake:
             row, start = row + size, stop
         site.announce(name, last.received, verdicts.changes)
 
-    def _block(self, deliveries: list[tuple[Message, Decoded]]) -> Block:
-        readings = [reading for _, decoded in deliveries for reading in decoded.readings]
-        times, values, labels, extras = zip(*readings, strict=True)
-        if None in times:
-            times = tuple(
-                self._stamp(message.received) if reading[0] is None else reading[0]
-                for message, decoded in deliveries
-                for reading in decoded.readings
-            )
-        return Block.of(times, values, labels, extras)
-
-    def _stamp(self, received: int) -> int:
-        """The time of receipt, made unique so that no reading passes for a repeat of another."""
-        stamp = received - received % _MICROSECOND
-        if stamp <= self._last_stamp < stamp + SKEW:
-            stamp = self._last_stamp + _MICROSECOND
-        self._last_stamp = stamp
-        return stamp
-
     def _count(self, name: str, verdicts: Verdicts, clock_before: int) -> None:
         counting, timing = self._site.counting, verdicts.timing
         statuses = verdicts.status.tolist()
         counting["readings", name] += len(statuses)
         for status in set(statuses):
             counting["verdicts", name, STATUS_NAMES[status]] += statuses.count(status)
-        counting["late_readings", name] += int(np.count_nonzero(timing.late))
-        counting["wrong_times", name] += int(np.count_nonzero(timing.time != verdicts.block.time))
+        for counter, rows, text in (
+            ("late_readings", timing.late, "came after newer ones, so do not move the alarm"),
+            ("wrong_times", timing.time != verdicts.block.time, "have a plainly wrong time"),
+        ):
+            if count := int(np.count_nonzero(rows)):
+                counting[counter, name] += count
+                if self._log_limit.allows(name, counter):
+                    example = format_time(int(verdicts.block.time[rows][0]))
+                    log.warning("%s: %d readings, from %s, %s", name, count, example, text)
 
         # A broker that drops messages says nothing; all that shows is a hole in the times.
         clock = timing.clock.tolist()
@@ -165,6 +153,21 @@ class Intake:
         usual = self._usual_step.get(name) or step
         if step > max(4 * usual, MINUTE):
             counting["gaps", name] += 1
-            if self._gap_log.allows(name):
+            if self._log_limit.allows(name):
                 log.warning("%s: a gap of %s in the readings", name, format_duration(step))
         self._usual_step[name] = max(0.95 * usual, min(step, 4 * usual))
+
+
+def _block(deliveries: list[tuple[Message, Decoded]], mark: int) -> Block:
+    """A reading with no time gets that of its receipt, moved to be neither a repeat nor late."""
+    readings = [reading for _, decoded in deliveries for reading in decoded.readings]
+    given, values, labels, extras = zip(*readings, strict=True)
+    times = list(given)
+    if None in times:
+        arrivals = (message.received for message, decoded in deliveries for _ in decoded.readings)
+        for row, received in enumerate(arrivals):
+            if times[row] is None:
+                stamp = received - received % _MICROSECOND
+                times[row] = mark + _MICROSECOND if stamp <= mark <= received + SKEW else stamp
+            mark = max(mark, times[row]) if mark <= received + SKEW else times[row]
+    return Block.of(times, values, labels, extras)

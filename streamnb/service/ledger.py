@@ -12,8 +12,8 @@ from streamnb.config import StationConfig
 from streamnb.config.schema import StoreConfig
 from streamnb.monitor.block import Block, Mask, State
 from streamnb.monitor.station import Station
-from streamnb.monitor.timeline import NEVER
 from streamnb.monitor.verdicts import Verdicts
+from streamnb.service import dropped
 from streamnb.service.archive import CHUNK, Archive
 from streamnb.service.learning import Checkpoints, Relearning, tally
 from streamnb.service.packing import DamagedError, pack, unpack
@@ -46,8 +46,7 @@ class Ledger:
         self.seq: int = state["seq"]
         self.confusion = state["confusion"]
         self.resets: dict[str, int] = state["resets"]
-        self.horizon: int = state["horizon"]
-        """Readings up to this time have been dropped from the store."""
+        self.dropped: dropped.Spans = state["dropped"]
         self.relearning: bool = state["relearning"]
         self._age: int = state["age"]
         self._job: Relearning | None = None
@@ -66,7 +65,7 @@ class Ledger:
         id_ = store.db.execute("INSERT INTO stations VALUES (NULL, ?)", [name]).lastrowid or 0
         station, confusion = Station(config), np.zeros((2, 3), np.int64)
         Checkpoints(store, id_).save(0, 0, station.detector, confusion)
-        blank = {"seq": 0, "age": 0, "resets": {}, "horizon": NEVER, "relearning": False}
+        blank = {"seq": 0, "age": 0, "resets": {}, "dropped": [], "relearning": False}
         _write_snapshot(store, id_, station, blank | {"confusion": confusion})
         return cls(store, name, limits)
 
@@ -85,7 +84,7 @@ class Ledger:
             self.archive.compact(self._saved, self.seq)
         if self._segment_ended():
             self._checkpoint()
-        state = {"seq": self.seq, "age": self._age, "resets": self.resets, "horizon": self.horizon}
+        state = {"seq": self.seq, "age": self._age, "resets": self.resets, "dropped": self.dropped}
         state |= {"relearning": self.relearning, "confusion": self.confusion}
         _write_snapshot(self._store, self.id, self.station, state)
         self._saved, self._writes = self.seq, 0
@@ -93,8 +92,9 @@ class Ledger:
     def _expired(self, block: Block, received: int) -> Mask:
         """Which readings are older than the store's memory, so cannot be told from repeats."""
         timeline = self.station.timeline
-        old = block.time <= min(self.horizon, timeline.mark)
-        if old.any():
+        old = dropped.within(self.dropped, block.time)
+        if np.count_nonzero(old):
+            old &= block.time <= timeline.mark
             old &= ~timeline.restarted(block.time) & ~timeline.corrected(block.time, received)
         return old
 
@@ -104,14 +104,14 @@ class Ledger:
         Gives their verdicts and their rows, and how many of the others are beyond retention.
         """
         timeline = self.station.timeline
-        block, new = without_repeats(block, self.archive, timeline, received)
+        block, new = without_repeats(block, self.archive, self.station, received)
         expired = self._expired(block, received)
         new, too_old = new & ~expired, int(np.count_nonzero(expired))
         if not new.all():
             if not new.any():
                 return None, new, too_old
             block = block.take(new)
-        clock, faults, offset = timeline.clock, timeline.faults, timeline.offset
+        clock, faults = timeline.clock, timeline.faults
         verdicts = self.station.process(block, received)
         self.archive.append(self.seq, Records.of(block, verdicts, received))
         self._count(verdicts, clock)
@@ -119,7 +119,7 @@ class Ledger:
         if self.resets and verdicts.timing.time.min() < max(self.resets.values()):
             self._spoil(self.seq - len(block.time))  # they may be from a replaced instrument
             self.save()
-        elif (timeline.faults, timeline.offset) != (faults, offset):
+        elif timeline.faults != faults:
             self.save()  # `repeat` takes times as they stand, so no tail may hold a wrong one
         return verdicts, new, too_old
 
@@ -151,6 +151,7 @@ class Ledger:
         self.save()
         self.station = Station.restore(config, self.station.state())
         self.archive = Archive(self._store, self.id, columns_of(config))
+        self.archive.name_units()
         self._job = None
         if changed:
             self._spoil(self._start)
@@ -214,9 +215,7 @@ class Ledger:
             self._checkpoint()
         self._checkpoints.drop_first()
         self.save()
-        last = self.archive.read(self._start - 1, self._start, labelled=False)
-        self.horizon = int(last.head["believed"][0])
-        self.archive.drop_before(self._start)
+        self.dropped = dropped.with_times(self.dropped, self.archive.drop_before(self._start))
         self.save()
 
 

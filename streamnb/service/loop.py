@@ -18,7 +18,7 @@ from streamnb.service.intake import Intake, Message, subscriptions
 from streamnb.service.link import Link
 from streamnb.service.metrics import Metrics
 from streamnb.service.site import Site
-from streamnb.service.store import DiskError, Store
+from streamnb.service.store import CorruptError, DiskError, Store
 from streamnb.service.web import serve
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ class Service:
         self._stopping = False
         self._reload: Path | None = None
         self._disk_problem: str | None = None
+        self._damage: str | None = None
         self._retry_at = self._tick_at = 0.0
         self._beat = time.monotonic()
         self._sessions = 0
@@ -79,13 +80,13 @@ class Service:
             may_take = writable and (not site.outbox.waiting or link.full or not link.connected)
             if may_take and link.inbox:
                 self._take_inbox()
-            elif writable and site.relearning:
+            elif writable:
                 self._relearn()
             if time.monotonic() >= self._tick_at:
                 self._tick(writable)
             link = self.link
             link.flush()
-            busy = writable and (site.relearning or (link.inbox and not site.outbox.waiting))
+            busy = writable and (self._relearning or (link.inbox and not site.outbox.waiting))
             busy = busy or (link.connected and site.outbox.waiting and link.idle)
             link.poll(0 if busy else _TICK)
         _notify("STOPPING=1")
@@ -116,15 +117,16 @@ class Service:
             self._metrics.latency.observe(max(time.time_ns() - oldest, 0) / 1e9)
 
     def _store(self, messages: list[Message]) -> bool:
-        """A fault of our own that one message brings out must not take the others with it."""
+        """Damage, or a fault of our own, that one message brings out must not stop the others."""
         try:
             return self._write(lambda: self._intake.receive(messages, self.link.most_bytes))
-        except StreamnbError:
-            raise
         except Exception as error:
             if half := len(messages) // 2:
                 return self._store(messages[:half]) and self._store(messages[half:])
             detail = f"please report this fault in streamnb: {error!r:.300}"
+            if isinstance(error, CorruptError):
+                detail = self._damage = str(error)
+            # If even this cannot be stored, the process ends and the message waits at the broker.
             return self._write(lambda: self._intake.reject(messages[0], "internal_error", detail))
 
     def _tick(self, writable: bool) -> None:
@@ -142,13 +144,21 @@ class Service:
         if writable:
             self._look_round()
             self._relearn()  # so that it also gets on under a flood of readings
-        problem = self._disk_problem
+        problem = self._unhealthy()
         link.set_status({"status": "online", "healthy": not problem, "problem": problem})
 
     def _relearn(self) -> None:
         site = self.site
-        if site.relearning:
-            self._write(lambda: site.relearn(next(iter(site.relearning)), 0))
+        if self._relearning:
+            try:
+                self._write(lambda: site.relearn(next(iter(site.relearning)), 0))
+            except CorruptError as error:
+                log.error("cannot learn again, so the old model goes on judging: %s", error)
+                self._damage = str(error)
+
+    @property
+    def _relearning(self) -> bool:
+        return bool(self.site.relearning) and not self._damage
 
     def _look_round(self) -> None:
         """Notice what needs no message: silence, and shelves that have run out."""
@@ -218,13 +228,16 @@ class Service:
 
     def _unhealthy(self) -> str | None:
         stalled = time.monotonic() - self._beat > _STALLED
-        return "the loop has stalled" if stalled else self._disk_problem
+        return "the loop has stalled" if stalled else self._disk_problem or self._damage
 
     def _unready(self) -> str | None:
         return self._unhealthy() or self.link.problem
 
     def _vitals(self) -> dict[str, float]:
-        return {"broker_connected": self.link.connected, "store_writable": not self._disk_problem}
+        return {
+            "broker_connected": self.link.connected,
+            "store_writable": not (self._disk_problem or self._damage),
+        }
 
 
 def _notify(message: str) -> None:

@@ -35,7 +35,7 @@ GAUGES = {
     "broker_connected": "1 while the broker is connected.",
     "config_loaded": "0 if the last reload failed and the old config is in force.",
     "outbox_messages": "Stored messages that the broker has not accepted yet.",
-    "store_writable": "0 while the disk is full or failing.",
+    "store_writable": "0 while the disk is full or failing, or once damage is found.",
     "store_bytes": "Space in use in the store.",
     "store_max_bytes": "The store's cap. The oldest readings are dropped at 85% of it.",
     "disk_free_bytes": "Free space on the store's disk.",

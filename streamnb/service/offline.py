@@ -11,18 +11,21 @@ import numpy as np
 from streamnb.config import Config
 from streamnb.errors import StreamnbError
 from streamnb.formats.verdicts import panel_body, with_dates
+from streamnb.monitor.alarm import Key
 from streamnb.monitor.block import STATUS_NAMES, Block
 from streamnb.monitor.station import Station
+from streamnb.monitor.verdicts import Change
 from streamnb.service.ledger import Ledger
 from streamnb.service.site import Site
-from streamnb.service.store import FILE, Store, check_pages, new_database
+from streamnb.service.store import FILE, Store, check_whole, new_database
 from streamnb.service.summary import summarise
 
 
-def train(config: Config, name: str, blocks: Iterable[Block]) -> Counter[str]:
+def train(config: Config, name: str, blocks: Iterable[Block]) -> tuple[Counter[str], list[Key]]:
     """Take history as if it had come over MQTT, publishing nothing. Each block is one commit.
 
-    Counts the readings as `normal`, `alert`, `unlabelled`, `repeated` or `expired`.
+    Counts the readings as `normal`, `alert`, `unlabelled`, `repeated` or `expired`, and also as
+    `late`. Gives the alarms that are active at the end, too.
     """
     counts: Counter[str] = Counter()
     with Store(config.state_dir, write=True) as store:
@@ -33,10 +36,15 @@ def train(config: Config, name: str, blocks: Iterable[Block]) -> Counter[str]:
         site.finish_relearning()
         for block in blocks:
             with site.commit():
-                ledger = site.ledger(name)
-                verdicts, new, expired = ledger.take(block, time.time_ns())
+                ledger, now = site.ledger(name), time.time_ns()
+                panel, active = ledger.station.panel, set(ledger.station.panel.active())
+                verdicts, new, expired = ledger.take(block, now)
                 if verdicts:
-                    ledger.station.panel.drop_ended(keep=before)
+                    counts["late"] += int(verdicts.timing.late.sum())
+                    panel.drop_ended(keep=before)
+                    lasting = sorted(active ^ {*panel.active()})
+                    changes = [Change(0, *key, key not in active) for key in lasting]
+                    site.audit_alarms(name, now, changes, panel.view()["alarms"])
                     ledger.save()
             labels = np.bincount(block.label[new] % 3, minlength=3).tolist()
             counts.update(dict(zip((*STATUS_NAMES[:2], "unlabelled"), labels, strict=True)))
@@ -46,7 +54,7 @@ def train(config: Config, name: str, blocks: Iterable[Block]) -> Counter[str]:
                 site.ledger(name).station.health.backdate()
                 site.ledger(name).save()
                 store.audit(time.time_ns(), name, "train", "streamnb", counts)
-    return counts
+        return counts, site.ledgers[name].station.panel.active()
 
 
 def status(config: Config, only: str | None = None) -> dict[str, Any]:
@@ -64,6 +72,8 @@ def status(config: Config, only: str | None = None) -> dict[str, Any]:
     for name in config.named_stations:
         if name not in found and only in (None, name):
             found[name] = summarise(Station(config.stations[name]), now)
+    if only and not found:
+        raise StreamnbError(f"the station {only!r} has sent no reading yet")
     for summary in found.values():
         summary["sensors"] = {name: with_dates(s) for name, s in summary["sensors"].items()}
     return {"running": running, "stations": {name: panel_body(s) for name, s in found.items()}}
@@ -78,4 +88,4 @@ def backup(config: Config, file: Path) -> None:
         file.unlink()
         with new_database(file) as copy:
             store.db.backup(copy)
-            check_pages(copy)
+            check_whole(copy)

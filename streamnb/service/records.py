@@ -31,16 +31,11 @@ CELL = np.dtype([("value", "<f8"), ("expected", "<f8"), ("sigma", "<f4"), ("why"
 _ABSENT = np.array((np.nan, np.nan, np.nan, 0), CELL)
 
 Column = tuple[str, str, str | None]
-"""A sensor's name, kind and unit."""
+"""A sensor's name, kind and unit. Values stored under another of any of them are not its own."""
 
 
 def columns_of(config: StationConfig) -> list[Column]:
     return [(name, sensor.kind, sensor.unit) for name, sensor in config.sensors.items()]
-
-
-def same_sensor(one: Column, other: Column) -> bool:
-    """Values in another unit, or of another kind, are never mixed with a sensor's own."""
-    return one[:2] == other[:2] and (one[2] == other[2] or None in (one[2], other[2]))
 
 
 class Records(NamedTuple):
@@ -70,19 +65,19 @@ class Records(NamedTuple):
         extras, start = np.full(len(head), None), 0
         for count, _, _, text in rows:
             if text:
-                extras[start : start + count] = json.loads(text)
+                extras[start : start + count] = json.loads(bytes(unseal(text)))
             start += count
         if stored != wanted:
             source, body = body, np.full((len(head), len(wanted)), _ABSENT)
-            places = {column[0]: place for place, column in enumerate(stored)}
-            kept = [c for c in wanted if c[0] in places and same_sensor(c, stored[places[c[0]]])]
-            body[:, [wanted.index(c) for c in kept]] = source[:, [places[c[0]] for c in kept]]
+            places = {column: place for place, column in enumerate(stored)}
+            kept = {column: place for place, column in enumerate(wanted) if column in places}
+            body[:, list(kept.values())] = source[:, [places[column] for column in kept]]
             for row in extras.nonzero()[0]:
                 extras[row] = {c[0]: extras[row][c[0]] for c in kept if c[0] in extras[row]} or None
         return cls(head, body, extras)
 
-    def encode(self) -> tuple[bytes, bytes, str | None]:
-        extras = json.dumps(self.extras.tolist()) if self.extras.any() else None
+    def encode(self) -> tuple[bytes, bytes, bytes | None]:
+        extras = seal(json.dumps(self.extras.tolist()).encode()) if self.extras.any() else None
         return seal(self.head.tobytes()), seal(self.body.tobytes()), extras
 
     @classmethod

@@ -3,18 +3,19 @@
 import numpy as np
 
 from streamnb.monitor.block import Block, Mask
-from streamnb.monitor.timeline import Timeline
+from streamnb.monitor.station import Station
 from streamnb.service.archive import Archive
 
 
 def without_repeats(
-    block: Block, archive: Archive, timeline: Timeline, received: int
+    block: Block, archive: Archive, station: Station, received: int
 ) -> tuple[Block, Mask]:
     """The block without the values already held for their time and sensor, and its new rows."""
     time = block.time
     if time[0] > archive.newest and (time[1:] > time[:-1]).all():
         return block, np.ones(len(time), bool)
-    present = ~np.isnan(block.values)
+    timeline, measured = station.timeline, station.screen.measured
+    present = ~np.isnan(measured(block.values))
     times, held = time, present
     if (stored := archive.at(time)) is not None:
         # A clock that was wrong gives one time to different readings: only equal values repeat.
@@ -25,7 +26,7 @@ def without_repeats(
             values, same_time = stored.body["value"][row], block.values[time == head["time"][row]]
             counts[row] = ((same_time == values) | np.isnan(values)).all(axis=1).any()
         times = np.concatenate((head["time"][counts], time))
-        held = np.concatenate((~np.isnan(stored.body["value"][counts]), present))
+        held = np.concatenate((~np.isnan(measured(stored.body["value"][counts])), present))
 
     # For each row, and each sensor: how often it came with this time in the rows above.
     order = times.argsort(kind="stable")
@@ -39,4 +40,5 @@ def without_repeats(
     for row in extras.nonzero()[0]:
         names = {column[0] for column, kept in zip(archive.columns, new[row], strict=True) if kept}
         extras[row] = {name: extra for name, extra in extras[row].items() if name in names} or None
-    return block._replace(values=np.where(new, block.values, np.nan), extras=extras), rows
+    values = np.where(present & ~new, np.nan, block.values)
+    return block._replace(values=values, extras=extras), rows

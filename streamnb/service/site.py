@@ -44,19 +44,21 @@ class Site:
         self.relearning = {name for name, ledger in self.ledgers.items() if ledger.relearning}
         self._announced: dict[str, dict[str, Any]] = {}
         self._touched: set[str] = set()
+        self._spoilt: set[str] = set()
         self._outgoing: list[Outgoing] = []
 
     @contextmanager
     def commit(self) -> Iterator[None]:
         """Changes and their messages reach the disk together, or are undone in memory as well."""
         config = self.config
+        self._undo()  # in case the last attempt to undo failed too
         try:
             with self.store.transaction():
                 yield
                 self._tidy()
                 self.outbox.write(self._outgoing)
         except BaseException:
-            self.config = config
+            self.config, self._spoilt = config, self._touched
             self._undo()
             raise
         else:
@@ -66,14 +68,19 @@ class Site:
             self._touched, self._outgoing, self.counting = set(), [], Counter()
 
     def _undo(self) -> None:
+        """Load again the stations that a failed commit has changed."""
+        if not self._spoilt:
+            return
         with self.store.explained():
             stored = set(self.store.stations())
-            for name in self._touched:
+            for name in self._spoilt:
                 self._announced.pop(name, None)
-                self.ledgers.pop(name, None)
                 if name in stored and self.config.station(name):
                     self.ledgers[name] = Ledger(self.store, name, self.config.store)
+                else:
+                    self.ledgers.pop(name, None)
         self.relearning = {name for name, ledger in self.ledgers.items() if ledger.relearning}
+        self._spoilt = set()
 
     def ledger(self, name: str, create: bool = False) -> Ledger:
         """The station, to be changed within the open commit."""
@@ -136,7 +143,7 @@ class Site:
         for change in changes:
             of_row.append(change)
             if change.panel:
-                self._audit_alarms(name, now, of_row, change.panel["alarms"])
+                self.audit_alarms(name, now, of_row, change.panel["alarms"])
                 if change is not changes[-1]:  # the last state is published below
                     active = {a["level"] for a in change.panel["alarms"] if a["ended"] is None}
                     status = "alert" if "action" in active else "normal"
@@ -149,7 +156,7 @@ class Site:
             self.store.audit(now, name, "shelf_expired", "streamnb", {"alarms": expired})
         self._publish_alarm(name, now, condition | panel.view())
 
-    def _audit_alarms(
+    def audit_alarms(
         self, name: str, now: int, changes: list[Change], alarms: list[dict[str, Any]]
     ) -> None:
         entries = {(alarm["sensor"], alarm["cause"]): alarm for alarm in alarms}

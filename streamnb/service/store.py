@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from streamnb.errors import StreamnbError
-from streamnb.service.packing import DamagedError
+from streamnb.service.packing import DamagedError, unseal
 
 FORMAT = 1
 FILE = "streamnb.db"
@@ -25,10 +25,11 @@ BEGIN;
 CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE stations (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
 CREATE TABLE snapshots (station INTEGER PRIMARY KEY, state BLOB NOT NULL);
-CREATE TABLE layouts (id INTEGER PRIMARY KEY, columns TEXT NOT NULL UNIQUE);
+CREATE TABLE layouts (id INTEGER PRIMARY KEY, station INTEGER, columns TEXT NOT NULL);
+CREATE INDEX layouts_by_station ON layouts (station);
 CREATE TABLE readings (
     id INTEGER PRIMARY KEY, station INTEGER, seq INTEGER, count INTEGER, first INTEGER,
-    last INTEGER, layout INTEGER, head BLOB, body BLOB, extras TEXT);
+    last INTEGER, layout INTEGER, head BLOB, body BLOB, extras BLOB);
 CREATE INDEX readings_by_time ON readings (station, last, first, seq, count);
 CREATE TABLE checkpoints (
     station INTEGER, seq INTEGER, age INTEGER, state BLOB, PRIMARY KEY (station, seq));
@@ -51,6 +52,10 @@ _RESTORE = (
 
 class InUseError(StreamnbError):
     """Another process is writing to this state."""
+
+
+class CorruptError(StreamnbError):
+    """Part of the store cannot be read."""
 
 
 class DiskError(StreamnbError):
@@ -78,7 +83,7 @@ class Store:
             self._check_format()
             if write:
                 if self.file.stat().st_size < _CHECK_AT_START:
-                    check_pages(self.db)
+                    check_whole(self.db)
                 self.db.close()
                 self.db = stack.enter_context(closing(self._connect("rw")))
                 self.db.executescript(
@@ -143,7 +148,7 @@ class Store:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             damage = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
             if isinstance(error, DamagedError) or code in damage:
-                raise StreamnbError(f"{self.file} is corrupt ({error}). {_RESTORE}") from None
+                raise CorruptError(f"{self.file} is corrupt ({error}). {_RESTORE}") from None
             if isinstance(error, sqlite3.OperationalError):
                 remedy = "check free space, and run this as the user who owns the state folder"
                 raise DiskError(f"cannot use {writing or self.file}: {error}; {remedy}") from None
@@ -184,10 +189,18 @@ class Store:
         )
 
 
-def check_pages(db: sqlite3.Connection) -> None:
+def check_whole(db: sqlite3.Connection) -> None:
     (finding,) = db.execute("PRAGMA quick_check(1)").fetchone()
     if finding != "ok":
         raise DamagedError(" ".join(finding.split()))
+    for query in (
+        "head, body, extras FROM readings",
+        "state FROM snapshots",
+        "state FROM checkpoints",
+    ):
+        for row in db.execute(f"SELECT {query}"):
+            for blob in filter(None, row):
+                unseal(blob)
 
 
 @contextmanager

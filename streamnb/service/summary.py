@@ -17,6 +17,7 @@ def summarise(station: Station, now: int, ledger: Ledger | None = None) -> dict[
     columns = (station.health.latest[field].tolist() for field in fields)
     sensors = {
         name: {
+            "kind": sensor.kind,
             "unit": sensor.unit,
             "value": finite(value),
             "expected": finite(expected),

@@ -68,6 +68,8 @@ def test_tls_as_a_switch(value, port):
         ("      p: {limits: {high: nan}}", "limits.high", "finite"),
         ("      p: {limits: {low: 5, high: 4}}", "limits.low", "below `high`"),
         ("      p: {limits: {warn_high: 5, high: 4}}", "p.limits", "out of order"),
+        ("      p: {limits: {high: 9}, range: {high: 5}}", "limits.high", "never be broken"),
+        ("store: {retention: 6m}", "store.retention", "means minutes"),
         ("  a/b: {sensors: {x: {}}}", "stations.a/b", "without `/`"),
         ("timezone: Europe/Pari", "timezone", "did you mean 'Europe/Paris'"),
         ("mqtt: {prefix: $share/group}", "mqtt.prefix", "split a station"),

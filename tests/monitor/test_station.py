@@ -131,6 +131,29 @@ def test_silence_follows_the_pace_of_sending(size, pace):
     assert station.condition(now + 4 * pace)["reason"] == "silent"
 
 
+def test_a_switch_does_not_keep_a_dead_station_alive():
+    station = Station(station_config({"a": {}, "gate": {"kind": "switch"}}))
+    feed(station, [[1, 0]] * 50)
+    assert station.condition(NOW + 9 * DAY)["reason"] == "silent"
+
+
+def test_stuck_after_finds_a_sensor_that_was_stuck_before_it_was_set():
+    feed(station := one_sensor({}), [1, 1])
+    station = Station.restore(station_config({"a": {"stuck_after": "2h"}}), station.state())
+    feed(station, [1, 1], 2)
+    assert station.condition(NOW)["faults"] == {"a": "stuck"}
+
+
+def test_an_alarm_that_ends_on_the_shelf_still_waits_for_acknowledgement():
+    station = one_sensor({"limits": {"high": 10}})
+    feed(station, [11])
+    keys = station.panel.shelve("duty", NOW, HOUR)
+    feed(station, [1, 1, 1], 1)
+    station.panel.unshelve(keys)
+    assert station.panel.view()["unacknowledged"] == 1
+    assert station.panel.shelve("duty", NOW, HOUR) == []
+
+
 def test_a_slower_device_is_not_late():
     station = Station(station_config({"a": {}, "b": {"limits": {"high": 1}}}))
     feed(station, [[1, NAN]], 5)

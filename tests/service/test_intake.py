@@ -1,6 +1,6 @@
 import pytest
 
-from streamnb.config.base import HOUR, MINUTE, YEAR
+from streamnb.config.base import DAY, HOUR, MINUTE, YEAR
 from streamnb.formats.times import format_time
 from tests.readings import NOW, SENSORS, at, reading, readings
 
@@ -121,3 +121,46 @@ def test_a_logger_that_restarts_twice_in_1970_loses_nothing(bench):
     site.send({"time": "1970-01-01T00:01:00Z", "a": 1})
     out = site.send({"time": "1970-01-01T00:01:00Z", "a": 2})
     assert out["verdicts"][0]["wrong_clock"]
+
+
+@pytest.mark.parametrize("base", [NOW, NOW - 5 * YEAR], ids=["live", "history"])
+@pytest.mark.parametrize("ahead", [40 * DAY, 360 * DAY])
+def test_one_time_far_ahead_does_not_make_the_rest_late(bench, base, ahead):
+    def send(minutes, a, error=0):
+        site.now = NOW + (minutes + 25) * MINUTE  # a logger that uploads with a delay
+        return site.send({"time": format_time(base + minutes * MINUTE + error), "a": a})["verdicts"]
+
+    site = bench(LIMITED)
+    for minutes in range(3):
+        send(minutes, 1)
+    send(3, 1, ahead)
+    site.open()
+    assert send(4, 11)[0]["alarm"]
+
+
+def test_backfill_of_a_long_outage_is_late(bench):
+    site = bench(LIMITED)
+    for time in (NOW - 90 * DAY - HOUR, NOW - 90 * DAY, NOW):
+        site.send({"time": format_time(time), "a": 1})
+    (verdict,) = site.send({"time": format_time(NOW - 89 * DAY), "a": 11})["verdicts"]
+    assert (verdict["late"], verdict["alarm"]) == (True, False)
+
+
+def test_history_from_1970_is_not_a_wrong_clock(bench):
+    site = bench(LIMITED)
+    site.send({"time": at(0), "a": 1})
+    rows = [{"time": format_time(week * 7 * DAY), "a": 1} for week in range(-9, 70)]
+    (verdicts,) = site.send(rows)["verdicts"]
+    assert all(verdict["late"] and "wrong_clock" not in verdict for verdict in verdicts)
+
+
+def test_a_reading_with_no_time_is_not_late_beside_a_fast_clock(bench):
+    site = bench(LIMITED)
+    site.send({"time": format_time(NOW + 7 * MINUTE), "a": 1})
+    assert site.send({"a": 11})["verdicts"][0]["alarm"]
+
+
+def test_a_missing_value_code_does_not_shut_out_the_real_value(bench):
+    site = bench(LIMITED)
+    out = site.send(*({"time": at(0), "a": a} for a in (-9999, -9999, 11)))
+    assert [verdict["alarm"] for verdict in out["verdicts"]] == [False, True]

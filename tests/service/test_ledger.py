@@ -98,7 +98,7 @@ def test_a_repeated_label_changes_nothing_and_later_readings_stay_unlabelled(ben
         ({"command": "label", "from": at(50), "to": at(60), "label": "alert"}, "no stored reading"),
         ({"command": "ack"}, "no alarm is waiting"),
         ({"command": "ack", "sensr": "level"}, "did you mean 'sensor'"),
-        ({"command": "shelve"}, "no alarm to shelve"),
+        ({"command": "shelve"}, "no active alarm to shelve"),
         ({"command": "shelve", "sensor": "level", "for": "1y"}, "at most 90d"),
         ({"command": "reset", "sensor": "presure"}, "did you mean 'pressure'"),
         ({"command": "reset", "sensor": "level", "expires": at(0)}, "expired"),
@@ -245,3 +245,27 @@ def test_a_failed_commit_is_undone_in_memory_too(bench, monkeypatch):
     assert site.model() == before
     assert site.site.counts["readings", "dam"] == 100
     assert len(site.send(readings(100, 200))["verdicts"][0]) == 100
+
+
+def test_dropped_readings_are_not_learned_twice_whatever_their_order(bench):
+    site = bench(DAM | {"store": {"max_size": "1MB"}})
+    feed(site, readings(20_000, 20_500) + readings(0, 9000))
+    feed(site, readings(20_000, 20_500))
+    assert site.ledger.station.detector.learned == (9500, 0)
+
+
+def test_values_with_no_unit_take_only_the_first_one_named(bench):
+    site = bench(with_sensors(pressure={"explained_by": ["level"]}))
+    feed(site, readings(0, 400))
+    for hour, unit, cause in ((400, "kPa", "deviation"), (401, "psi", "warming_up")):
+        site.open(with_sensors(pressure={"unit": unit, "explained_by": ["level"]}))
+        site.model()
+        assert causes(site.send(reading(hour, None, 9))["verdicts"][0])["pressure"] == cause
+
+
+def test_a_station_whose_only_response_is_reset_is_unknown(bench):
+    site = bench(with_sensors(temperature=None))
+    feed(site, readings(0, 100))
+    assert "future" in site.command("reset", sensor="pressure", from_="2062-01-01")["message"]
+    site.command("reset", sensor="pressure")
+    assert site.ledger.station.condition(NOW)["status"] == "unknown"

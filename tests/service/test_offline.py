@@ -98,3 +98,11 @@ def test_backup_never_overwrites(cli, tmp_path):
     cli("train", history(tmp_path, readings(0, 5)))
     assert "exists" in cli("backup", cli.file, code=1)
     assert "No such file" in cli("backup", tmp_path / "no/copy.db", code=1)
+
+
+def test_an_alarm_that_history_leaves_on_is_told_and_audited(cli, tmp_path):
+    rows = readings(0, 300) + readings(300, 310, None, 9)
+    assert "ends in an alarm on pressure" in cli("train", history(tmp_path, rows))
+    cli.file.write_text(json.dumps({"stations": {"weir": {"sensors": {"flow": {}}}}}))
+    cli("export", tmp_path / "out", "--station", "dam")
+    assert "alarm_raised" in (tmp_path / "out/audit.csv").read_text()

@@ -10,7 +10,8 @@ from hypothesis.extra.numpy import arrays
 from streamnb.errors import StreamnbError
 from streamnb.service.packing import pack, unpack
 from streamnb.service.store import FORMAT
-from tests.readings import readings
+from tests.readings import DAM, readings
+from tests.servers import Client, Service
 
 
 def newer(file):
@@ -24,6 +25,12 @@ def flipped(file):
         db.execute("UPDATE snapshots SET state = ?", [state[:-9] + b"?" + state[-8:]])
 
 
+def rotten(file):
+    with closing(sqlite3.connect(file)) as db, db:
+        (body,) = db.execute("SELECT body FROM readings").fetchone()
+        db.execute("UPDATE readings SET body = ?", [b"??" + body[2:]])
+
+
 def holed(file):
     data = file.read_bytes()
     file.write_bytes(data[:8192] + b"\xff" * 40_000 + data[48_192:])
@@ -34,6 +41,7 @@ def holed(file):
     [
         (newer, "Upgrade streamnb"),
         (flipped, "put a backup there"),
+        (rotten, "put a backup there"),
         (holed, "put a backup there"),
         (lambda file: file.write_bytes(b""), "put a backup there"),
         (lambda file: file.write_bytes(b"not a database " * 99), "put a backup there"),
@@ -64,3 +72,26 @@ def test_packing_keeps_every_bit(array, text, number):
     state = unpack(pack({"arrays": [array.T, array[:0]], "rest": {text: number}}))
     assert state["arrays"][0].tobytes() == array.T.tobytes()
     assert (state["arrays"][1].shape, state["rest"]) == ((0, 3), {text: number})
+
+
+def test_damage_under_a_running_service_is_reported_and_it_goes_on(tmp_path, broker):
+    with Service(tmp_path, broker, DAM) as service, Client(broker.port, "#") as client:
+        client.send("streamnb/dam/readings", readings(0, 1100))
+        client.wait("streamnb/dam/verdicts")
+        rotten(tmp_path / "state/streamnb.db")
+        assert "is corrupt" in service.cli("backup", tmp_path / "copy.db").stderr
+        assert not list(tmp_path.glob("copy*"))
+        client.send("streamnb/dam/readings", readings(3, 4))
+        client.send("streamnb/dam/readings", readings(1100, 1101))
+        client.wait("streamnb/dam/verdicts", 2)
+        assert "is corrupt" in client.wait("streamnb/dam/rejected")[0]["detail"]
+        assert service.get("/-/healthy")[0] == 503
+
+
+def test_damage_that_loses_a_station_stops_every_commit(bench):
+    site = bench()
+    site.send(readings(0, 50))
+    rotten(site.store.file)
+    for rows in (readings(3, 4), readings(50, 51)):
+        with pytest.raises(StreamnbError, match="is corrupt"):
+            site.send(rows)
