@@ -84,7 +84,7 @@ def test_damage_under_a_running_service_is_reported_and_it_goes_on(tmp_path, bro
         client.send("streamnb/dam/readings", readings(3, 4))
         client.send("streamnb/dam/readings", readings(1100, 1101))
         client.wait("streamnb/dam/verdicts", 2)
-        assert "is corrupt" in client.wait("streamnb/dam/rejected")[0]["detail"]
+        assert "is corrupt" in client.wait("streamnb/_/rejected")[0]["detail"]
         assert service.get("/-/healthy")[0] == 503
 
 
