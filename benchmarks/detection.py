@@ -25,7 +25,7 @@ from benchmarks import detection_peers as peers
 from streamnb.analysis.scores import MONTH, Scores
 from streamnb.cli import main as streamnb
 from streamnb.config.base import format_duration
-from streamnb.monitor.block import ALERT, LABEL_NAMES, STATUS_NAMES
+from streamnb.monitor.block import ALERT, LABEL_NAMES, STATUS_NAMES, UNKNOWN
 from streamnb.monitor.classify import normal, odds, onset
 from streamnb.monitor.classify import peers as conditioning
 from streamnb.monitor.expect import regression
@@ -125,12 +125,15 @@ def drains(folder):
 
 def simulated(_folder):
     def row(name):
-        alarms = months = 0
+        alarms, months, unknown = 0, 0, []
         for seed in SIMULATED_SEEDS:
             case = cases.simulated(name, seed)
-            alarms += np.sum(np.diff(ours(case)[1].astype(int), prepend=0) == 1)
+            out = replay(case)
+            alarms += np.sum(np.diff(out["alarm"].astype(int), prepend=0) == 1)
+            unknown.append(np.mean(out["status"] == STATUS_NAMES[UNKNOWN]))
             months += np.ptp(case.block.time) / MONTH
-        return [name, f"{alarms / months:.2f}", delays(name, "step"), delays(name, "creep")]
+        rates = f"{alarms / months:.2f}", f"{np.mean(unknown):.0%}"
+        return [name, *rates, delays(name, "step"), delays(name, "creep")]
 
     def delays(name, fault):
         found = []
@@ -142,8 +145,9 @@ def simulated(_folder):
             found.append(delay + size * (fault == "creep") if alarm.any() else "missed")
         return ", ".join(found)
 
-    header = ["", "False alarms a month", f"Step of {cases.STEP} sd", f"Creep to {cases.CREEP} sd"]
-    title = "Simulated dams, with no labels in their second half: time to the alarm, by seed"
+    header = ["", "False alarms a month", "Unknown"]
+    header += [f"Step of {cases.STEP} sd", f"Creep to {cases.CREEP} sd"]
+    title = "Simulated dams, unlabelled in their later part. Times to the alarm are by seed"
     table(title, header, map(row, cases.DAMS))
 
 

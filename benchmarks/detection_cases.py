@@ -73,9 +73,10 @@ def gecco(folder):
 
 
 def simulated(name, seed, fault=None):
-    """A dam whose first half is labelled normal and whose second half has no labels.
+    """A dam whose readings are labelled normal at first, and then have no labels.
 
-    `fault` is "step" or "creep": it comes three quarters of the way in and lasts a fifth.
+    With no `fault`, labels end half way. A "step" or a "creep" comes three quarters of the way in
+    and lasts a fifth; labels end where it starts.
     """
     kind, responses, step, rows, heavy_tails = DAMS[name]
     size = (CREEP if fault == "creep" else STEP) * (-1) ** seed
@@ -83,5 +84,5 @@ def simulated(name, seed, fault=None):
     shape = {"kind": kind, "responses": responses, "step": step, "heavy_tails": heavy_tails}
     dam = simulate(rows, seed=seed, faults=faults if fault else [], **shape)
     scored = dam.block.label == ALERT if fault else np.ones(rows, bool)
-    dam.block.label[rows // 2 :] = UNLABELLED
+    dam.block.label[faults[0].start if fault else rows // 2 :] = UNLABELLED
     return Case(dam.settings["sensors"], dam.block, 0, scored)

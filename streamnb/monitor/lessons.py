@@ -102,5 +102,6 @@ class Lessons:
         keep = len(pieces[-1].time) - (size - count)
         self.rows.appendleft(pieces[-1].take(slice(keep, None)))
         pieces[-1] = pieces[-1].take(slice(keep))
-        self.rows.appendleft(Rows._make(map(np.concatenate, zip(*pieces, strict=True))))
+        columns = map(np.concatenate, zip(*pieces, strict=True))
+        self.rows.appendleft(Rows._make(map(np.asfortranarray, columns)))
         return self.rows[0]

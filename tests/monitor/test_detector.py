@@ -262,3 +262,15 @@ def test_a_creep_at_a_record_level_does_not_make_that_level_a_limit():
     values[500:560, 1] += np.linspace(0, 12, 60)
     label = np.r_[trained(500, 500), [ALERT] * 60, trained(0, 140)]
     assert not (run(EXPLAINED, stream(values, label)).status[560:] == ALERT).any()
+
+
+def test_a_young_fit_that_went_wrong_recovers():
+    # At first the two loads rise together, so their effects cannot be told apart.
+    rows = np.arange(1000)
+    level, air = np.sin(rows / 31), 4 * np.sin(rows / 74)
+    values = np.c_[level, air, np.outer(level + air / 20, [1, 2, 3, 4])]
+    values += np.random.default_rng(0).normal(0, 0.05, values.shape)
+    sensors = {"level": {}, "air": {}} | {n: {"explained_by": ["level", "air"]} for n in "abcd"}
+    found = run(sensors, stream(values, step=MINUTE))
+    assert (found.status[500:] == ALERT).mean() < 0.01
+    assert (found.sigma[-1, 2:] < 0.4).all()

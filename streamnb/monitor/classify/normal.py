@@ -14,7 +14,7 @@ _FIRST_FIT = 8
 _READY = 10
 """The errors that a sensor needs before it is judged."""
 _CLIP = 4.0
-"""In sigmas: no value teaches more than one this far off would."""
+"""In sigmas: a value that leaps further off teaches no more than one this far."""
 _STEP = 4.0
 """In sigmas: five values in a row beyond this are a change of level."""
 _LASTING = 4
@@ -55,7 +55,7 @@ class Normal(PerSensor):
 
     SAVED = (
         *("moments", "count", "scored", "days", "idle", "values", "errors"),
-        *("shift", "step", "lasted", "tick", "ticks", "wander", "drift"),
+        *("shift", "step", "lasted", "tick", "ticks", "wander", "drift", "size", "leapt"),
     )
 
     def __init__(self, names: Sequence[str], fitted: Mask, follows: Mask, counts: Mask) -> None:
@@ -65,7 +65,7 @@ class Normal(PerSensor):
         self._fitted, self._follows, self._counts = fitted, follows, counts
         self.moments = np.zeros((len(names), 3))
         self.count, self.scored, self.days, self.idle = np.zeros((4, len(names)))
-        self.shift, self.step, self.lasted = np.zeros((3, len(names)))
+        self.shift, self.step, self.lasted, self.size, self.leapt = np.zeros((5, len(names)))
         self.ticks, self.wander, self.drift = np.zeros((3, len(names)))
         self.values, self.errors = np.full((2, len(names), 5), np.nan)
         self.tick = np.full(len(names), np.inf)
@@ -108,11 +108,14 @@ class Normal(PerSensor):
             values = np.where(young, within(values, *inner_range(recent, values), 3), values)
             centre = np.where(self._fitted & (self.count < _FIRST_FIT), np.nan, centre)
         errors, values = values - centre - self._level, values - self.shift
+        bound = np.fmin(_CLIP * self.sigma, np.inf)
+        leapt = self._find_leaps(errors, spread, bound)
         stepped, lasted = self._learn_step(errors, spread)
         errors, values = (errors - stepped) / spread, values - stepped
-        bound = np.fmin(_CLIP * self.sigma, np.inf)
         tamed = clip(errors, bound)
-        values = np.where(np.abs(errors) > bound, centre + self.mean + tamed * spread, values)
+        # An error that grew gradually is the model's own. Reining it in would make it last.
+        values = np.where(leapt, centre + self.mean + tamed * spread, values)
+        tamed = np.where(self.raw & ~leapt, errors, tamed)
         if young is not None:
             sane = within(tamed, *inner_range(self.errors, tamed), 3)
             tamed = np.where(young & ~self.raw, sane, tamed)
@@ -139,18 +142,27 @@ class Normal(PerSensor):
         weight: Floats = np.maximum(np.minimum(days_each, most), _LIGHTEST)
         return weight
 
+    def _find_leaps(self, errors: Floats, spread: Floats, bound: Floats) -> Mask:
+        """The errors that have leapt by most of `bound` and not come back since."""
+        errors = errors - _nearer(errors, self.step) if self._stepped else errors
+        # A doubtful prediction is as likely to have leapt as the sensor is.
+        sizes = np.abs(errors) / (spread * spread)
+        held = hold(self.size, sizes)
+        leaps = np.where(sizes - held[:-1] > 0.75 * bound, 1.0, np.nan)
+        leapt = hold(self.leapt, np.where(sizes <= 0.5 * bound, 0.0, leaps))
+        self.size, self.leapt = held[-1], leapt[-1]
+        found: Mask = (leapt[1:] > 0) & (sizes == sizes)
+        return found
+
     def _learn_step(self, errors: Floats, spread: Floats) -> tuple[Floats | float, Mask | bool]:
         """Start, keep or end each sensor's step. Gives its part in `errors`, and if it lasted."""
-        recent, self.errors = self.errors, latest(self.errors, errors)
+        self.errors = latest(self.errors, errors)
         low, _, middle, _, high = np.sort(self.errors).T
         bound = _STEP * self.sigma * np.fmax.reduce(spread[-5:], initial=1.0)
         far = (np.maximum(low, -high) > bound) & ~self._follows
         if not (self._stepped or np.count_nonzero(far)):
             return 0.0, False
-        # What came gradually is part of the sensor's spread, or of its regression's wander.
-        leaps = np.abs(np.diff(hold(recent[:, 0], np.concatenate((recent.T, errors))), axis=0))
-        size = np.abs(middle - self.step)
-        moved = far & (size > bound) & (2 * np.fmax.reduce(leaps) > size)
+        moved = far & (self.leapt > 0) & (np.abs(middle - self.step) > bound)
         step = np.where(moved, middle, _nearer(middle, self.step))
         # Values at a step that has just ended were normal too, and must not teach.
         part = _nearer(errors, np.where(step == 0, self.step, step))

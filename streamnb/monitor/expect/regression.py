@@ -37,7 +37,7 @@ def terms_for(loads: int) -> _Terms:
     terms = [(one, one, np.inf)]
     for load in range(loads):
         plain, squared = value[load], square[load]
-        terms += [(one, plain, 1.0), (one, squared, 0.3), (plain, squared, 0.1)]
+        terms += [(one, plain, 4.0), (one, squared, 0.3), (plain, squared, 0.1)]
         terms += [(squared, squared, 0.05), *((one, lead[load], _LAGGED) for lead in leads)]
         terms += [(smooth[load], smooth[load], 0.02) for smooth in (days, weeks)]
     if loads <= 3:
@@ -112,7 +112,7 @@ class Regression(PerSensor):
         sensors = len(self.names)
         products = self._solution @ terms
         spread = products[sensors:].reshape(sensors, len(terms), -1)
-        return products[:sensors].T + self.origin, np.abs(np.einsum("str,tr->rs", spread, terms))
+        return products[:sensors].T + self.origin, np.abs(np.einsum("str,tr->sr", spread, terms)).T
 
     def rescale(self, gain: Floats, offset: Floats) -> None:
         """Restate the sums for loads that are now `gain` times what they were, plus `offset`."""
