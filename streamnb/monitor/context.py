@@ -80,7 +80,7 @@ class Rows(NamedTuple):
         return Rows._make([column[rows] for column in self])
 
     def copy(self) -> "Rows":
-        return Rows._make([column.copy("K") for column in self])
+        return Rows._make([column.copy() for column in self])
 
     def state(self) -> State:
         arrays = self.copy()._asdict()
@@ -148,9 +148,7 @@ class Context:
         else:
             days = timing.clock / DAY
         self.time, self.days = int(timing.time[-1]), float(days[-1])
-        # numpy is quickest along an array's long side, so each sensor's values lie together.
-        values = np.asfortranarray(block.values)
-        levels = values[:, self._baseline_columns]
+        values, levels = block.values, block.values[:, self._baseline_columns]
         if self.baselines.names:
             levels = self.baselines.advance(days, levels)
         if self.loads.names:

@@ -135,7 +135,7 @@ class Gauges:
 
     def _expect(self, rows: Rows, terms: list[Floats]) -> tuple[Floats, Floats]:
         """What the loads or the baseline give, and the factor by which doubt raises a variance."""
-        centre, doubt = np.zeros((2, len(self.normal.names), len(rows.time))).transpose(0, 2, 1)
+        centre, doubt = np.zeros((2, len(rows.time), len(self.normal.names)))
         centre[:, self._baselines] = rows.levels
         for (regression, _, gauges), own in zip(self._groups, terms, strict=True):
             centre[:, gauges], doubt[:, gauges] = regression.predict(own)

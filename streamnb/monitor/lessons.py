@@ -102,6 +102,5 @@ class Lessons:
         keep = len(pieces[-1].time) - (size - count)
         self.rows.appendleft(pieces[-1].take(slice(keep, None)))
         pieces[-1] = pieces[-1].take(slice(keep))
-        columns = map(np.concatenate, zip(*pieces, strict=True))
-        self.rows.appendleft(Rows._make(map(np.asfortranarray, columns)))
+        self.rows.appendleft(Rows._make(map(np.concatenate, zip(*pieces, strict=True))))
         return self.rows[0]

@@ -79,7 +79,7 @@ class Model:
         sizes = np.abs(found.sigmas)
         cells = self._odds.cells(sizes, onsets.advance(found.sigmas))
         evidence = self._odds.weigh(found.sigmas, cells)
-        measured, judged = rows.values == rows.values, np.zeros(shape, bool, "F")
+        measured, judged = rows.values == rows.values, np.zeros(shape, bool)
         judged[:, columns] = sizes == sizes
         unfamiliar = np.add.reduce(evidence.alone, axis=1)
         likeness = None if evidence.likeness is None else np.add.reduce(evidence.likeness, axis=1)

@@ -103,7 +103,8 @@ def test_cuts_change_nothing_when_labels_are_delayed(block, cuts, delay):
 @pytest.mark.parametrize("missing", [0, 0.2])
 def test_a_restart_after_every_row_changes_nothing(missing):
     block = messy(1, missing=missing)
-    assert_same(in_pieces(block, []), in_pieces(block, range(ROWS), restart=True))
+    by_column = block._replace(values=np.asfortranarray(block.values))
+    assert_same(in_pieces(by_column, []), in_pieces(block, range(ROWS), restart=True))
 
 
 @settings(max_examples=25)

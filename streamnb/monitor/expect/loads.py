@@ -51,7 +51,7 @@ class Loads(PerSensor):
         """
         now = days[:, None]
         (third, second, last), self.heard = earlier(self.heard, now + (values - values))
-        result = np.empty((*values.shape, 1 + len(HALF_LIVES)), order="F")
+        result = np.empty((*values.shape, 1 + len(HALF_LIVES)))
         gaps, held = now - last, values
         if np.count_nonzero(missing := np.isnan(values)):
             held = hold(self.value, values)[1:]

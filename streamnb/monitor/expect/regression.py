@@ -17,8 +17,12 @@ _WIDTH = 1 + len(HALF_LIVES)
 _DAYS, _WEEKS = HALF_LIVES.index(3.0), HALF_LIVES.index(14.0)
 _SEASONAL = 4
 _LAGGED, _SEASON = 0.3, 0.05
+"""Priors of terms."""
 _EDGE = 1.2
-_ADAPTIVE = 0.9
+_ADAPTIVE = 0.99
+"""How much of a term's prior follows the data."""
+_CHUNK = 2**17
+"""The most products to hold at once."""
 
 
 class _Terms(NamedTuple):
@@ -109,9 +113,14 @@ class Regression(PerSensor):
 
     def predict(self, terms: Floats) -> tuple[Floats, Floats]:
         """(rows, sensors): the expected value, and its variance as a share of the noise's."""
-        sensors = len(self.names)
-        products = self._solution @ terms
-        spread = products[sensors:].reshape(sensors, len(terms), -1)
+        sensors, rows = len(self.names), terms.shape[1]
+        step = max(_CHUNK // len(self._solution), 16)
+        if rows > step:
+            parts = [self.predict(terms[:, start : start + step]) for start in range(0, rows, step)]
+            expected, doubt = map(np.concatenate, zip(*parts, strict=True))
+            return expected, doubt
+        products = self._solution.dot(terms)
+        spread = products[sensors:].reshape(sensors, len(terms), rows)
         return products[:sensors].T + self.origin, np.abs(np.einsum("str,tr->sr", spread, terms)).T
 
     def rescale(self, gain: Floats, offset: Floats) -> None:
