@@ -30,7 +30,7 @@ from streamnb.monitor.classify import normal, odds, onset
 from streamnb.monitor.classify import peers as conditioning
 from streamnb.monitor.expect import regression
 
-SEEDS = range(100, 124)
+SEEDS = range(100, 148)
 SIMULATED_SEEDS = range(100, 103)
 # Each part of the method, and the patch that takes it out.
 ABLATIONS = {
@@ -152,7 +152,7 @@ def simulated(_folder):
 
 
 def ablation(folder):
-    dam, water = [cases.icold(folder, seed) for seed in SEEDS[:12]], [cases.gecco(folder)]
+    dam, water = [cases.icold(folder, seed) for seed in SEEDS[:16]], [cases.gecco(folder)]
 
     def row(part):
         with patch.object(*ABLATIONS[part]) if part in ABLATIONS else contextlib.nullcontext():

@@ -7,7 +7,7 @@ from streamnb.monitor.station import Station
 
 def test_a_longer_run_begins_with_the_same_readings():
     assert (simulate(900).block.values == simulate(1500).block.values[:900]).all()
-    assert (simulate(10).block.values != simulate(10, seed=2).block.values).any()
+    assert (simulate(10).block.values != simulate(10, seed=3).block.values).any()
 
 
 def test_a_fault_moves_one_sensor_and_is_labelled():

@@ -81,11 +81,11 @@ class Odds(PerSensor):
         tail = seen * (1 - _HABIT / np.maximum(self.recurred, _HABIT)) / (rows * _WIDTHS)
         tail[:, :, 0] = tail[:, :, -1] = 0
         self._tail = tail.ravel() + 1e-100
-        # Where normal deviations swell slowly, the Gaussian does not account for sudden ones.
-        off = self.normals[:, :, 1:].sum(axis=2)
-        sudden = np.minimum(4 * (off[:, -2] + off[:, -1] + 0.25) / (off.sum(axis=1) + 1), 1.0)
-        peak = np.full(tail.shape, _PEAK)
-        peak[:, -2:] *= np.maximum(sudden, 0.03)[:, None, None]
+        # The Gaussian accounts for lasting or sudden deviations only if normal ones are often so.
+        off, peak = self.normals[:, :, 1:].sum(axis=2), np.full(tail.shape, _PEAK)
+        for shapes in (np.s_[1::2], np.s_[-2:]):
+            share = (off[:, shapes].sum(axis=1) + 0.25) / (off.sum(axis=1) + 1)
+            peak[:, shapes] *= np.maximum(np.minimum(3 * share, 1.0), 0.1)[:, None, None]
         self._peak = peak.ravel()
 
         if events:

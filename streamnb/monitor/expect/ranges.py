@@ -98,6 +98,9 @@ class Ranges(PerSensor):
         beyond = outward > self.edge
         sums = beyond, beyond[~explained], beyond[begins], np.where(beyond, outward, 0.0)
         self.alerts = self.alerts + np.stack([each.sum(axis=0) for each in sums], axis=2)
+        if explained.any():
+            # A lone event may be this very fault, from before it showed.
+            self.alerts[:, :, 1] *= self.alerts[:, :, 2] >= 2
         self.onset = np.fmin(self.onset, np.fmin.reduce(np.where(beyond, outward, np.nan)))
         unexplained: Mask = beyond.any(axis=(1, 2)) & ~explained
         return unexplained
