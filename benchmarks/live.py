@@ -48,7 +48,7 @@ def drain(broker, consumer, batch):
     """Seconds to work off a queue: from waking the consumer until the last verdict is received."""
     consumer.process.send_signal(signal.SIGSTOP)
     command = [program("mosquitto_sub"), "-h", "127.0.0.1", "-p", str(broker.port), "-q", "1"]
-    command += ["-t", VERDICTS, "-C", str(len(batch)), "-F", "%l", "-W", "600"]
+    command += ["-t", VERDICTS, "-C", str(len(batch)), "-F", "%l", "-W", "200"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as counter:
         with Client(broker.port) as logger:
             for index, (topic, payload) in enumerate(batch):

@@ -7,7 +7,7 @@ import numpy as np
 from streamnb.config import StationConfig
 from streamnb.monitor.block import NORMAL, UNLABELLED, Block, Judgement, State, Timing
 from streamnb.monitor.context import Context, Kept, Roles, Rows
-from streamnb.monitor.lessons import Lessons
+from streamnb.monitor.lessons import Lessons, Newcomers
 from streamnb.monitor.model import Model
 
 
@@ -34,7 +34,9 @@ class Detector:
         self._model = Model(config, self._roles, state["model"] if state else None, kept)
         self._live, self._late = Context(config, self._roles), Context(config, self._roles)
         self._lessons = Lessons(Rows.blank(0, self._roles), label_delay)
+        self._newcomers = Newcomers(config.names)
         if state:
+            self._newcomers.restore(state["newcomers"], kept.sensors)
             self._live.restore(state["live"], kept)
             self._late.restore(state["late"], kept)
             rows = Rows.restore(state["lessons"]["rows"], state["roles"], self._roles, kept)
@@ -53,6 +55,7 @@ class Detector:
             "model": self._model.state(),
             "live": self._live.state(),
             "late": self._late.state(),
+            "newcomers": self._newcomers.state(),
             "lessons": self._lessons.state(),
         }
 
@@ -62,7 +65,10 @@ class Detector:
             label = np.where(missing.all(axis=1), np.int8(UNLABELLED), block.label)
             block = block._replace(label=label)
         parts: list[Judgement] = []
-        for start, stop, refit in self._lessons.runs(block.label.tolist(), timing.clock.tolist()):
+        labels, clocks = block.label.tolist(), timing.clock.tolist()
+        hurry = NORMAL in labels and not self._delayed
+        urgent = self._newcomers.milestones(block, self.learned[NORMAL]) if hurry else set()
+        for start, stop, refit in self._lessons.runs(labels, clocks, urgent):
             if stop - start == len(block.time) > 0:
                 parts += self._judge(block, timing)
             elif stop > start:

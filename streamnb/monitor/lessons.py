@@ -4,12 +4,13 @@ When that comes depends only on the rows' order, labels and times, never on how 
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from streamnb.config.base import DAY
-from streamnb.monitor.block import ALERT, NORMAL, UNLABELLED, State
+from streamnb.monitor.block import ALERT, NORMAL, UNLABELLED, Block, State
+from streamnb.monitor.columns import PerSensor
 from streamnb.monitor.context import Rows
 
 _FEWEST, _MOST = 10, 512
@@ -17,6 +18,29 @@ _LONGEST_WAIT = 14 * DAY
 _HASTE = 16
 """How much sooner an unlabelled row calls for a refit."""
 _LONGEST_RUN = 1024
+_IS_MILESTONE = np.zeros(_MOST + 1, bool)
+_IS_MILESTONE[[10, 20, 30, 45, 67, 100, 150, 225, 337]] = True
+
+
+class Newcomers(PerSensor):
+    """A sensor that joins an old station needs the frequent refits that a young station has."""
+
+    SAVED = ("counts",)
+
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__(names)
+        self.counts = np.zeros(len(names), np.int64)
+
+    def milestones(self, block: Block, normal_before: int) -> set[int]:
+        """The rows at which a sensor far behind the station has gained enough for a refit."""
+        if self.counts.min() >= _MOST:
+            return set()
+        normal = block.label == NORMAL
+        gains = (block.values == block.values) & normal[:, None]
+        counts = np.minimum(self.counts + gains.cumsum(axis=0), _MOST)
+        self.counts = counts[-1].copy()
+        behind = 2 * counts < normal_before + normal.cumsum()[:, None]
+        return set((gains & behind & _IS_MILESTONE[counts]).nonzero()[0].tolist())
 
 
 class Lessons:
@@ -28,6 +52,8 @@ class Lessons:
         """How many more have a label that is known."""
         self.since = 0
         """The clock when the first of those became known."""
+        self.urgent = False
+        """Whether a newcomer calls for a refit."""
         self._delay = delay
         self._secret: deque[tuple[int, int]] = deque()
 
@@ -38,17 +64,19 @@ class Lessons:
     def state(self) -> State:
         rows = self._join(sum(self.waiting)).state()
         counts = {"taken": list(self.taken), "waiting": list(self.waiting)}
-        return {"rows": rows, "since": self.since} | counts
+        return {"rows": rows, "since": self.since, "urgent": self.urgent} | counts
 
     def restore(self, state: State, rows: Rows) -> None:
-        self.rows, self.since = deque([rows]), state["since"]
+        self.rows, self.since, self.urgent = deque([rows]), state["since"], state["urgent"]
         self.taken, self.waiting = list(state["taken"]), list(state["waiting"])
 
-    def runs(self, labels: list[int], clocks: list[int]) -> Iterator[tuple[int, int, bool]]:
+    def runs(
+        self, labels: list[int], clocks: list[int], urgent: set[int]
+    ) -> Iterator[tuple[int, int, bool]]:
         """Cut rows into runs: start, stop, and whether to `take` and refit after the run.
 
-        Refits come each time a class has grown by a share, up to a limit; when labels have waited a
-        long time; and sooner once labels stop, so that training takes effect.
+        Refits come each time a class has grown by a share, up to a limit; when labels have waited
+        long; after each `urgent` row; and sooner once labels stop, so that training takes effect.
         """
         start, waiting, secret, delay = 0, self.waiting, self._secret, self._delay
         rows, alerts = self._enough()
@@ -58,13 +86,15 @@ class Lessons:
             haste = _HASTE if label == UNLABELLED else 1
             count = waiting[NORMAL] + waiting[ALERT]
             refit = count > 0 and (
-                count * haste >= rows
+                self.urgent
+                or count * haste >= rows
                 or waiting[ALERT] * haste >= alerts
                 or (clock - self.since) * haste >= _LONGEST_WAIT
             )
             if refit or row - start == _LONGEST_RUN:
                 yield start, row, refit
                 start, (rows, alerts) = row, self._enough()
+            self.urgent = row in urgent
             if label == UNLABELLED:
                 continue
             if delay:

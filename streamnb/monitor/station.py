@@ -15,6 +15,8 @@ from streamnb.monitor.screen import Screen
 from streamnb.monitor.timeline import NEVER, Timeline
 from streamnb.monitor.verdicts import Verdicts, finite
 
+_CLEARED = 1.5
+"""The model's deadband: only a value within this many sigmas counts towards ending an alarm."""
 _UNKNOWN_BECAUSE = {
     Why.RECORD_LOAD: "record_load",
     Why.STALE_LOAD: "stale_load",
@@ -103,6 +105,7 @@ class Station:
             block._replace(values=values), timing
         )
         broken, near = self.limits.check(values, timing)
+        near |= (np.abs(values - expected) > _CLEARED * sigma) * np.uint16(Why.DEVIATES)
         why = why | broken | impossible * np.uint16(Why.OUT_OF_RANGE)
         status = np.where((broken & ACTION).any(axis=1), np.int8(ALERT), status)
         judgement = Judgement(status, p_alert, expected, sigma, why)

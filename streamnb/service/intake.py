@@ -3,6 +3,7 @@
 import logging
 import zlib
 from collections import defaultdict
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -170,4 +171,7 @@ def _block(deliveries: list[tuple[Message, Decoded]], mark: int) -> Block:
                 stamp = received - received % _MICROSECOND
                 times[row] = mark + _MICROSECOND if stamp <= mark <= received + SKEW else stamp
             mark = max(mark, times[row]) if mark <= received + SKEW else times[row]
-    return Block.of(times, values, labels, extras)
+    table = np.fromiter(chain.from_iterable(values), float).reshape(len(times), -1)
+    return Block(
+        np.array(times, np.int64), table, np.array(labels, np.int8), np.fromiter(extras, object)
+    )

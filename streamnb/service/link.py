@@ -30,7 +30,6 @@ log = logging.getLogger(__name__)
 _BYTES_A_MESSAGE = 300
 """Sizes a batch: what is decoded at once takes some twenty times its bytes in memory."""
 _WINDOW = 200
-_WINDOW_BYTES = 200_000
 _MOST_BYTES = {"5": 8_000_000, "3.1.1": 1_000_000}
 """The largest payload to publish, unless an MQTT 5 broker names a lower limit."""
 _FIRST_PAUSE, _LAST_PAUSE = 0.1, 10.0
@@ -120,7 +119,7 @@ class Link:
             room = self._window - len(self._in_flight)
             # Refilling half a window at a time saves system calls and keeps both ends busy.
             if self._outbox.waiting and 2 * room >= self._window and not client.want_write():
-                for id_, topic, payload, retain in self._outbox.next(room, _WINDOW_BYTES):
+                for id_, topic, payload, retain in self._outbox.next(room):
                     if len(payload) > self.most_bytes:
                         self._refused(id_, "Packet too large")
                     else:

@@ -7,10 +7,13 @@ from contextlib import closing
 from streamnb.service.store import Store
 
 MAX_REFUSED_BYTES = 20_000_000
+_AHEAD_BYTES = 100_000
 _FIRST_RETRY, _LAST_RETRY = 10.0, 3600.0
 
 Outgoing = tuple[str, bytes, bool]
 """Topic, payload, and whether it is retained."""
+Row = tuple[int, str, bytes, bool]
+"""The same after its id."""
 
 
 class Outbox:
@@ -22,6 +25,7 @@ class Outbox:
         self.refusals = self.dropped = 0
         self._last: int = store.value("SELECT max(id) FROM outbox") or 0
         self._cursor = 0
+        self._ahead: list[Row] = []
         self._finished: set[int] = set()
         self._refused: dict[int, int] = {}
         self._refused_bytes = 0
@@ -30,12 +34,16 @@ class Outbox:
     @property
     def waiting(self) -> bool:
         """Whether some message has yet to be handed to the broker."""
-        return self._cursor < self._last
+        return bool(self._ahead) or self._cursor < self._last
 
     def write(self, messages: Iterable[Outgoing]) -> None:
         """Within a transaction. Call `committed` once it is on the disk."""
         db = self._store.db
-        db.executemany("DELETE FROM outbox WHERE id = ?", zip(self._finished))
+        if finished := self._finished:
+            first, last = min(finished), max(finished)
+            whole = last - first < len(finished)
+            spans = [(first, last)] if whole else [(id_, id_) for id_ in finished]
+            db.executemany("DELETE FROM outbox WHERE id BETWEEN ? AND ?", spans)
         rows = ((id_, *message) for id_, message in enumerate(messages, self._last + 1))
         db.executemany("INSERT INTO outbox VALUES (?, ?, ?, ?)", rows)
 
@@ -44,26 +52,30 @@ class Outbox:
         self._last += count
         self.depth += count
 
-    def next(self, most: int, most_bytes: int) -> list[tuple[int, str, bytes, bool]]:
-        """The next messages to hand to the broker, each after its id."""
-        rows, query = [], "SELECT * FROM outbox WHERE id > ? ORDER BY id"
+    def next(self, most: int) -> list[Row]:
+        """The next messages to hand to the broker."""
+        if not self._ahead:
+            self._read_ahead()
+        rows, self._ahead = self._ahead[:most], self._ahead[most:]
+        return rows
+
+    def _read_ahead(self) -> None:
+        room, query = _AHEAD_BYTES, "SELECT * FROM outbox WHERE id > ? ORDER BY id"
         with (
             self._store.explained(),
-            closing(self._store.db.execute(query, [self._cursor])) as all_,
+            closing(self._store.db.execute(query, [self._cursor])) as rows,
         ):
-            for row in all_:
-                self._cursor = row[0]
+            for row in rows:
                 if row[0] not in self._finished and row[0] not in self._refused:
-                    rows.append(row)
-                    most_bytes -= len(row[2])
-                    if len(rows) == most or most_bytes <= 0:
-                        return rows
+                    self._ahead.append(row)
+                    if (room := room - len(row[2])) <= 0:
+                        self._cursor = row[0]
+                        return
         self._cursor = self._last
-        return rows
 
     def rewind(self) -> None:
         """Offer again all that was handed over and not answered."""
-        self._cursor = 0
+        self._cursor, self._ahead = 0, []
 
     def accepted(self, id_: int) -> None:
         self._finished.add(id_)

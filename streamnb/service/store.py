@@ -88,7 +88,7 @@ class Store:
                 self.db = stack.enter_context(closing(self._connect("rw")))
                 self.db.executescript(
                     "PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
-                    "PRAGMA journal_size_limit = 4200000; PRAGMA cache_size = -1000;"
+                    "PRAGMA journal_size_limit = 4200000; PRAGMA cache_size = -400;"
                 )
             self._close = stack.pop_all().close
 

@@ -131,6 +131,13 @@ def test_silence_follows_the_pace_of_sending(size, pace):
     assert station.condition(now + 4 * pace)["reason"] == "silent"
 
 
+def test_a_sensor_that_joins_an_old_station_warms_up_as_quickly_as_the_first():
+    station, rows = Station(station_config()), block(0, 2040)
+    rows.values[:2000, 1] = NAN
+    station.process(rows, NOW)
+    assert station.process(block(2040, 2041, UNLABELLED, 30), NOW).status[0] == ALERT
+
+
 def test_a_switch_does_not_keep_a_dead_station_alive():
     station = Station(station_config({"a": {}, "gate": {"kind": "switch"}}))
     feed(station, [[1, 0]] * 50)

@@ -28,14 +28,15 @@ class Bench:
         with self.site.commit():
             self.site.configure(self.config)
         self.intake = Intake(self.site)
-        self.published()
+        self.unsent = self.published()
 
     def published(self):
         """What the outbox holds, as bodies by the last level of their topic."""
         bodies = {topic: [] for topic in ("verdicts", "alarm", "rejected", "answers")}
-        for id_, topic, payload, _ in self.site.outbox.next(10**6, 10**9):
-            self.site.outbox.accepted(id_)
-            bodies[topic.rsplit("/", 1)[1]].append(json.loads(payload))
+        while self.site.outbox.waiting:
+            for id_, topic, payload, _ in self.site.outbox.next(1000):
+                self.site.outbox.accepted(id_)
+                bodies[topic.rsplit("/", 1)[1]].append(json.loads(payload))
         return bodies
 
     def send(self, *bodies, topic="readings", station="dam", most_bytes=10**7, **flags):

@@ -21,7 +21,7 @@ _LAGGED, _SEASON = 0.3, 0.05
 _EDGE = 1.2
 _ADAPTIVE = 0.99
 """How much of a term's prior follows the data."""
-_CHUNK = 2**17
+_CHUNK = 2**15
 """The most products to hold at once."""
 
 
@@ -90,7 +90,8 @@ def _probes(loads: int) -> tuple[Floats, Floats, Floats]:
     count = 2 * len(terms_for(loads).prior)
     scatter = np.sin(np.arange(count * (loads * _WIDTH + 1)) ** 2.0).reshape(count, -1)
     points, season = scatter[:, 1:].reshape(count, loads, _WIDTH), np.pi * scatter[:, 0]
-    return points, season, np.linalg.pinv(_products(points, season)).astype(np.float64)
+    terms = _products(points, season)
+    return points, season, terms.T @ np.linalg.inv(terms @ terms.T)
 
 
 class Regression(PerSensor):
