@@ -97,10 +97,11 @@ def paced(who, total=3000, rate=100, stations=1):
 
 
 def memory(who, total=1_000_000):
-    """Resident MB after each tenth of the readings, and bytes written for a reading."""
+    """Resident MB at first and after each 100,000 readings, and bytes written for a reading."""
     with running(who, workload.config()) as (broker, consumer):
-        process, stream, sizes = psutil.Process(consumer.process.pid), messages(total, size=20), []
-        while batch := list(islice(stream, total // 200)):
+        process, stream = psutil.Process(consumer.process.pid), messages(total, size=20)
+        sizes = [process.memory_info().rss / 1e6]
+        while batch := list(islice(stream, 100_000 // 20)):
             drain(broker, consumer, batch)
             sizes.append(process.memory_info().rss / 1e6)
         return sizes, process.io_counters().write_bytes / total

@@ -46,22 +46,21 @@ def main():
     for what, unit, *load in (
         ("One reading a message, 1 station", "msg/s", 40_000),
         ("One reading a message, 100 stations", "msg/s", 100_000, 100),
-        ("100 readings a message", "readings/s", 200_000, 1, 100),
+        ("100 readings a message", "readings/s", 100_000, 1, 100),
     ):
         row(what, *both(live.throughput, *load, repeats=3), unit, more_is_better=True)
     for total in (5000, 300_000):
         row(f"`replay` of {total:,} readings, file to file", *both(replay, total), "s")
     (ours, written), (peer, _) = both(live.paced)
     row("Reading to verdict at 100 msg/s, p99", ours * 1e3, peer * 1e3, "ms")
-    (sizes, batched), (peer_sizes, _) = both(live.memory)
-    row("Resident memory after 100,000 readings", sizes[0], peer_sizes[0], "MB")
-    row("Resident memory after 1,000,000 readings", sizes[-1], peer_sizes[-1], "MB")
+    (sizes, batched), (peer_sizes, _) = live.memory("streamnb"), live.memory("peer", 100_000)
+    row("Resident memory, idle", sizes[0], peer_sizes[0], "MB")
+    row("Resident memory after 100,000 readings", sizes[1], peer_sizes[1], "MB")
     row("Start to ready", *both(live.start_up, repeats=7), "s")
     for figures in estimators.rows():
         row(*figures)
-    print(
-        f"\nWritten to disk for a reading: {written:,.0f} bytes alone, {batched:,.0f} under load."
-    )
+    print(f"\nResident memory after 1,000,000 readings: {sizes[-1]:.0f} MB.")
+    print(f"Written to disk for a reading: {written:,.0f} bytes alone, {batched:,.0f} under load.")
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 _BYTES_A_MESSAGE = 300
 """Sizes a batch: what is decoded at once takes some twenty times its bytes in memory."""
-_WINDOW = 200
+_WINDOW = 1000
 _MOST_BYTES = {"5": 8_000_000, "3.1.1": 1_000_000}
 """The largest payload to publish, unless an MQTT 5 broker names a lower limit."""
 _FIRST_PAUSE, _LAST_PAUSE = 0.1, 10.0
@@ -109,7 +109,10 @@ class Link:
         self._status = encode(status)
 
     def flush(self) -> None:
-        """Publish from the outbox, then acknowledge: a slow way out slows the way in."""
+        """Publish from the outbox, and acknowledge one message in for each one out.
+
+        So a slow way out slows the way in, and the next batch is read while this one leaves.
+        """
         if (client := self._client) is None or (sock := client.socket()) is None:
             return
         if self.connected:
@@ -119,11 +122,13 @@ class Link:
             room = self._window - len(self._in_flight)
             # Refilling half a window at a time saves system calls and keeps both ends busy.
             if self._outbox.waiting and 2 * room >= self._window and not client.want_write():
-                for id_, topic, payload, retain in self._outbox.next(room):
+                rows = self._outbox.next(room)
+                for id_, topic, payload, retain in rows:
                     if len(payload) > self.most_bytes:
                         self._refused(id_, "Packet too large")
                     else:
                         self._in_flight[client.publish(topic, payload, 1, bool(retain)).mid] = id_
+                self._acknowledge(len(rows))
             if not self._outbox.waiting:
                 self._acknowledge()
         if client.want_write():
@@ -147,11 +152,11 @@ class Link:
         self._drop_inbox()
         self._outbox.rewind()
 
-    def _acknowledge(self) -> None:
+    def _acknowledge(self, most: int | None = None) -> None:
         if self._client is not None:
-            for id_ in self._unacknowledged:
+            for id_ in self._unacknowledged[:most]:
                 self._client.ack(id_, 1)
-        self._unacknowledged.clear()
+        del self._unacknowledged[:most]
 
     def _drop_inbox(self) -> None:
         """Leave unacknowledged messages to the broker; those at QoS 0 will not come again."""
