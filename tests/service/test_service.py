@@ -356,7 +356,7 @@ def test_real_events_get_the_verdicts_of_replay(tmp_path, broker, real_data):
                 wait_for(lambda index=index: len(client.messages) > index - 5000)
         live = pandas.DataFrame(client.wait(OUT, 279_132))
         assert service.cli("replay", *files, "--out", tmp_path / "out.csv").returncode == 0
-    replayed = pandas.read_csv(tmp_path / "out.csv")
+    replayed = pandas.read_csv(tmp_path / "out.csv", dtype={"reasons": str})
     for column in ("time", "status", "alarm"):
         assert live[column].tolist() == replayed[column].tolist()
     assert live["p_alert"].tolist() == pytest.approx(replayed["p_alert"].tolist(), nan_ok=True)
