@@ -106,6 +106,11 @@ def format_time(time: int) -> str:
     return format_times(np.array([time], np.int64))[0]
 
 
+def format_moment(time: int) -> str:
+    """`format_time` to the millisecond, for times that streamnb takes itself."""
+    return format_time(time - time % 10**6)
+
+
 def format_times(times: Times) -> list[str]:
     """`format_time` for each of an array of times."""
     texts = np.asarray(times, np.int64).view("M8[ns]").astype("S29").tolist()

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from streamnb.config.base import HOUR, format_duration, parse_duration, suggest
 from streamnb.errors import StreamnbError
-from streamnb.formats.times import format_time, parse_time
+from streamnb.formats.times import format_moment, format_time, parse_time
 from streamnb.formats.values import parse_label, quote
 from streamnb.formats.verdicts import encode, with_dates
 from streamnb.monitor.alarm import MAX_SHELF, Key
@@ -171,7 +171,7 @@ class _Command:
         self.audit("reset", {"sensor": sensor, "from": since})
         sensors = self.ledger.station.config.sensors
         names = [sensor, *(name for name in sensors if sensor in sensors[name].explained_by)]
-        return f"{', '.join(names)} will learn afresh from {format_time(since - since % 10**6)}"
+        return f"{', '.join(names)} will learn afresh from {format_moment(since)}"
 
 
 def _text(value: object) -> str:

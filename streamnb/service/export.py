@@ -6,7 +6,7 @@ from pathlib import Path
 from streamnb.config import Config, SensorConfig, StationConfig
 from streamnb.config.base import suggest
 from streamnb.errors import StreamnbError
-from streamnb.formats.times import format_time
+from streamnb.formats.times import format_moment
 from streamnb.formats.verdict_csv import VerdictWriter, as_text
 from streamnb.monitor.screen import Screen
 from streamnb.service.archive import Archive
@@ -70,6 +70,6 @@ def _audit(store: Store, station: str, file: Path, start: int, stop: int) -> int
         writer.writerow(("time", "station", "event", "by", "detail"))
         for time, *cells in store.db.execute(f"{query} ORDER BY id", [station]):
             if start <= time < stop:
-                writer.writerow((format_time(time - time % 10**6), *map(as_text, cells)))
+                writer.writerow((format_moment(time), *map(as_text, cells)))
                 count += 1
     return count

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 
 from streamnb.formats.payloads import REASONS as PAYLOAD_REASONS
-from streamnb.formats.times import format_time
+from streamnb.formats.times import format_moment
 from streamnb.formats.verdicts import encode
 from streamnb.service.site import Site
 
@@ -42,6 +42,6 @@ class Rejections:
         if self._limit.allows(station if station in self._site.ledgers else None, reason):
             topic = topic[:300]
             log.warning("rejected on %r (%s): %s", topic, reason, detail)
-            body = {"station": station, "time": format_time(now - now % 10**6), "topic": topic}
+            body = {"station": station, "time": format_moment(now), "topic": topic}
             body |= {"reason": reason, "detail": detail}
             self._site.publish(station, "rejected", encode(body))

@@ -9,7 +9,7 @@ from typing import Any
 
 from streamnb.config import Config
 from streamnb.errors import StreamnbError
-from streamnb.formats.times import format_time
+from streamnb.formats.times import format_moment
 from streamnb.formats.verdicts import encode, panel_body, with_dates
 from streamnb.monitor.verdicts import Change
 from streamnb.service.ledger import Ledger
@@ -172,7 +172,7 @@ class Site:
                 log.warning("%s: the alarm is %s", name, "ON" if view["alarm"] else "off")
             self._announced[name] = view
             body = panel_body(view | {"alarms": view["alarms"][:_MOST_ALARMS_PUBLISHED]})
-            body = {"station": name, "time": format_time(now - now % 10**6)} | body
+            body = {"station": name, "time": format_moment(now)} | body
             self.publish(name, "alarm", encode(body), retain=True)
 
     def relearn(self, name: str, seconds: float) -> None:
