@@ -274,3 +274,14 @@ def test_a_young_fit_that_went_wrong_recovers():
     found = run(sensors, stream(values, step=MINUTE))
     assert (found.status[500:] == ALERT).mean() < 0.01
     assert (found.sigma[-1, 2:] < 0.4).all()
+
+
+def test_a_young_station_rarely_alerts_when_a_noisy_load_moves_on():
+    sensors = {"level": {}, "air": {}, "pressure": {"explained_by": ["level", "air"]}}
+    minute, alerts = np.arange(400), 0
+    level, air = 410 + np.sin(minute / 31), 10 + 4 * np.sin(minute / 74)
+    for seed in range(10):
+        noise = np.random.default_rng(seed).normal(0, 0.05, (400, 3))
+        values = np.c_[level, air, 4 * level + air / 5] + noise
+        alerts += (run(sensors, stream(values, step=MINUTE)).status == ALERT).sum()
+    assert alerts < 0.04 * 4000

@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.bayes.moments import Moments
-from streamnb.monitor.block import Floats
+from streamnb.monitor.block import Floats, Mask
 from streamnb.monitor.columns import PerSensor
 from streamnb.monitor.expect.loads import HALF_LIVES
 
 _WIDTH = 1 + len(HALF_LIVES)
 _DAYS, _WEEKS = HALF_LIVES.index(3.0), HALF_LIVES.index(14.0)
 _SEASONAL = 4
+_CURVED_READINGS, _CURVED_DAYS = 300, 100
+"""Either is enough history for curvature to count in full."""
 _LAGGED, _SEASON = 0.3, 0.05
 """Priors of terms."""
 _EDGE = 1.2
@@ -32,6 +34,7 @@ class _Terms(NamedTuple):
     right: NDArray[np.intp]
     prior: Floats
     """The variance of each coefficient before any data, as a share of the sensor's variance."""
+    curved: Mask
 
 
 @cache
@@ -48,7 +51,8 @@ def terms_for(loads: int) -> _Terms:
         terms += [(value[a], weeks[b], 0.02) for a, b in permutations(range(loads), 2)]
     terms += [(one, sine, _SEASON), (one, cosine, _SEASON)]
     terms += [(sine, cosine, _SEASON), (sine, sine, _SEASON)]
-    return _Terms(*map(np.array, zip(*terms, strict=True)))
+    left, right, prior = map(np.array, zip(*terms, strict=True))
+    return _Terms(left, right, prior, right >= square[0])
 
 
 def _products(loads: Floats, season: Floats) -> Floats:
@@ -94,6 +98,11 @@ def _probes(loads: int) -> tuple[Floats, Floats, Floats]:
     return points, season, terms.T @ np.linalg.inv(terms @ terms.T)
 
 
+def _let_in(history: Floats) -> Floats:
+    """The share of its prior that a term has, by the share of the history that it needs."""
+    return np.minimum(history + 0.01, 1)[:, None] ** 2
+
+
 class Regression(PerSensor):
     """Weighted sums of products of terms and values, from which each fit is solved anew.
 
@@ -104,7 +113,7 @@ class Regression(PerSensor):
 
     def __init__(self, names: Sequence[str], loads: int) -> None:
         super().__init__(names)
-        self._loads, self._prior = loads, terms_for(loads).prior
+        self._loads, (_, _, self._prior, self._curved) = loads, terms_for(loads)
         terms = len(self._prior)
         self.gram = np.zeros((len(names), terms, terms))
         self.cross = np.zeros((len(names), terms))
@@ -165,8 +174,10 @@ class Regression(PerSensor):
         # Errors persist for days, so readings close in time are not independent evidence.
         independent = 1 + np.minimum(count, 50 * np.log1p(count / 50) + total / 3)
         base = self._prior * np.ones_like(cross)
-        # Seasons come in only as the history nears a year.
-        base[:, -_SEASONAL:] *= np.minimum(days / 365 + 0.01, 1)[:, None] ** 2
+        # Seasons come in only as the history nears a year. Curvature waits too: while a noisy
+        # load has barely moved, some curve in another load fits better than the true line.
+        base[:, -_SEASONAL:] *= _let_in(days / 365)
+        base[:, self._curved] *= _let_in(np.maximum(count / _CURVED_READINGS, days / _CURVED_DAYS))
         prior = base * self.relevance
         ridge = (np.maximum(unexplained, 1e-7) / independent)[:, None] / prior + 1e-12
         precision = self.gram / total[:, None, None]
