@@ -103,7 +103,7 @@ def payloads():
             for reason, detail in result.problems:
                 assert reason in REASONS and detail.isprintable() and len(detail) <= 500
             for time, values, label, extras in result.readings:
-                assert result.known and len(values) == len(config.station(result.station).names)
+                assert len(values) == len(config.station(result.station).names)
                 assert time is None or EARLIEST <= time < LATEST
                 assert all(type(value) is float and not abs(value) > 1e30 for value in values)
                 assert label in (-1, 0, 1)

@@ -5,6 +5,7 @@ import time
 from streamnb.analysis.scores import Scores
 from streamnb.config import StationConfig
 from streamnb.monitor.block import Block
+from streamnb.monitor.detector import Detector
 from streamnb.monitor.station import Station
 from streamnb.monitor.verdicts import Verdicts
 
@@ -16,7 +17,7 @@ class Replay:
         self.config = config
         self.label_delay = label_delay
         self.scores = Scores()
-        self._station = Station(config, label_delay)
+        self._station = Station(config, Detector(config, label_delay=label_delay))
         self._now = time.time_ns()
 
     def process(self, block: Block) -> Verdicts:

@@ -9,7 +9,7 @@ import click
 
 from streamnb.cli.options import config_argument
 from streamnb.config import Config, load_config
-from streamnb.service.broker import new_client
+from streamnb.service.broker import check_secrets
 
 
 @click.command()
@@ -32,7 +32,7 @@ def run(file: Path) -> None:
         logging.info("metrics on http://%s:%d/metrics", config.metrics.host, service.metrics_port)
         # What exists now lives for good, and a batch makes many objects that refcounts free.
         gc.freeze()
-        gc.set_threshold(5000)
+        gc.set_threshold(50_000)
         gc.enable()
         service.run()
     logging.info("stopped")
@@ -42,7 +42,7 @@ def run(file: Path) -> None:
 @config_argument
 def check(config: Config) -> None:
     """Check a config and the files it names, and say what it sets up."""
-    new_client(config.mqtt, "", persistent=False)
+    check_secrets(config.mqtt)
     for name, station in config.stations.items():
         click.echo(f"{name}:")
         for sensor_name, sensor in station.sensors.items():

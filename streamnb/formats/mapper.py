@@ -77,9 +77,8 @@ class Message:
         problems, decoded = self._problems.by_station(), []
         for name in self._readings | problems:
             readings = _join(self._readings.get(name, []), self._received)
-            known = bool(readings) or (name != NO_STATION and self._stations(name) is not None)
             array = self._array or len(readings) > 1
-            decoded.append(Decoded(name, known, readings, array, problems.get(name, [])))
+            decoded.append(Decoded(name, readings, array, problems.get(name, [])))
         return decoded
 
     def _cut(self, source: Source, captures: Mapping[str, str], blamed: str) -> list[Record]:

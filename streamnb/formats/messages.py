@@ -48,7 +48,6 @@ class Decoded(NamedTuple):
 
     station: str
     """Always safe as one level of a topic."""
-    known: bool
     readings: list[Reading]
     array: bool
     """Whether the verdicts go out as an array."""

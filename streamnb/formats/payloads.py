@@ -59,11 +59,11 @@ class Decoder:
         if reader is None:
             name, cause = unknown_station(station)
             problems = [Problem("unknown_station", cause)]
-            return [] if self._ignore else [Decoded(name, False, [], False, problems)]
+            return [] if self._ignore else [Decoded(name, [], False, problems)]
         try:
             return [reader.read(station, payload, received)]
         except PayloadError as error:
-            return [Decoded(station, True, [], False, [Problem(error.reason, str(error))])]
+            return [Decoded(station, [], False, [Problem(error.reason, str(error))])]
 
     def serves(self, topic: str) -> bool:
         """Whether `topic` is a readings topic or a source's."""

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from streamnb.config import StationConfig
 from streamnb.formats.times import format_times
 from streamnb.monitor.block import LABEL_NAMES, STATUS_NAMES, Floats, Why
-from streamnb.monitor.verdicts import CAUSES, Verdicts
+from streamnb.monitor.verdicts import CAUSES, Verdicts, rounded
 
 _COLUMNS = ("time", "status", "p_alert", "alarm", "label", "late", "reasons")
 _FINDINGS = np.uint16(sum(CAUSES) - Why.JUDGED)
@@ -38,12 +38,6 @@ def _lines(table: Floats) -> list[str]:
     """Each row's numbers, joined by commas. NaN and infinities are left empty."""
     text = to_json(table.tolist(), inf_nan_mode="null")[2:-2]
     return text.translate(None, b"nul[").decode().split("],")
-
-
-def _significant(numbers: Floats, digits: int) -> Floats:
-    scale = 10.0 ** np.clip(digits - 1 - np.floor(np.log10(np.abs(numbers))), 0, 300)
-    rounded: Floats = np.rint(numbers * scale) / scale
-    return rounded
 
 
 def _header(names: tuple[str, ...]) -> list[str]:
@@ -75,8 +69,8 @@ class VerdictWriter:
         if not len(block.time):
             return
         with np.errstate(all="ignore"):
-            sigmas = ((block.values - verdicts.expected) / verdicts.sigma).round(2) + 0.0
-            table = np.stack([block.values, _significant(verdicts.expected, 8), sigmas], axis=2)
+            sigmas = (block.values - verdicts.expected) / verdicts.sigma
+        table = np.stack([block.values, *rounded(verdicts.expected, sigmas)], axis=2)
         sensors = _lines(table.reshape(len(table), -1))
         for row in block.extras.nonzero()[0].tolist():
             sensors[row] = self._with_extras(sensors[row], block.extras[row])

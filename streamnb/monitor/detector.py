@@ -35,6 +35,8 @@ class Detector:
         self._live, self._late = Context(config, self._roles), Context(config, self._roles)
         self._lessons = Lessons(Rows.blank(0, self._roles), label_delay)
         self._newcomers = Newcomers(config.names)
+        self.refits = 0
+        """How many this object has made."""
         if state:
             self._newcomers.restore(state["newcomers"], kept.sensors)
             self._live.restore(state["live"], kept)
@@ -75,6 +77,7 @@ class Detector:
                 run = slice(start, stop)
                 parts += self._judge(block.take(run), timing.take(run))
             if refit:
+                self.refits += 1
                 self._model.learn(self._lessons.take())
                 for context in (self._live, self._late):
                     context.loads.drop_leads(context.days, self._model.gauges.ranges.largest_lead)

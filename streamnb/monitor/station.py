@@ -27,11 +27,11 @@ _UNKNOWN_BECAUSE = {
 class Station:
     """The same readings in the same order give the same verdicts, however they are cut up."""
 
-    def __init__(self, config: StationConfig, label_delay: int = 0) -> None:
+    def __init__(self, config: StationConfig, detector: Detector | None = None) -> None:
         self.config = config
         self.timeline = Timeline(len(config.names))
         self.screen = Screen(config)
-        self.detector = Detector(config, label_delay=label_delay)
+        self.detector = detector or Detector(config)
         self.limits = Limits(config)
         self.panel = Panel(config)
         self.health = Health(config)
@@ -62,9 +62,8 @@ class Station:
 
         A sensor starts afresh if it is new, has another kind or unit, or is named in `forget`.
         """
-        station = cls(config)
+        station = cls(config, Detector(config, state["detector"], forget=forget))
         station.timeline.restore(state["timeline"])
-        station.detector = Detector(config, state["detector"], forget=forget)
         station.p_alert, station._unknown = state["verdict"]
         station.panel.restore(state["panel"], station.timeline.mark)
         old_columns = {name: column for column, name in enumerate(state["sensors"])}

@@ -1,6 +1,7 @@
 """A station's verdicts on a block, and the reasons behind them."""
 
 import math
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,14 @@ Reason = dict[str, Any]
 def finite(number: Any) -> float | None:
     """A number as JSON can hold it."""
     return float(number) if math.isfinite(number) else None
+
+
+def rounded(expected: Floats, sigmas: Floats) -> tuple[Floats, Floats]:
+    """As they are shown: to eight significant digits, and to two decimals."""
+    with np.errstate(all="ignore"):
+        decimals = 7 - np.floor(np.log10(np.abs(expected)))
+        scale = 10.0 ** np.maximum(np.minimum(decimals, 300), 0)
+        return np.rint(expected * scale) / scale, sigmas.round(2) + 0.0
 
 
 class Change(NamedTuple):
@@ -80,23 +89,25 @@ class Verdicts(NamedTuple):
         counts = np.maximum((rank < _AS_EXPECTED).sum(axis=1), 1)
         row, place = (np.arange(min(order.shape[1], MAX_REASONS)) < counts[:, None]).nonzero()
         at = row, order[row, place]
-        names, sensors = self.config.names, self.config.sensors
-        reasons: list[list[Reason]] = [[] for _ in range(len(values))]
-        columns = (*at, rank[at], values[at], expected[at], sigmas[at].round(2))
-        for index, column, cause, value, centre, size in zip(
-            *(column.tolist() for column in columns), strict=True
-        ):
-            name = names[column]
-            reasons[index].append(
-                {
-                    "sensor": name,
-                    "cause": _CAUSE_NAMES[cause],
-                    "value": value if value == value else None,
-                    "expected": float(f"{centre:.8g}") if centre == centre else None,
-                    "sigmas": size if size - size == 0 else None,
-                    "unit": sensors[name].unit,
-                }
+        names, units = self.config.names, [sensor.unit for sensor in self.config.sensors.values()]
+        numbers = np.array((values[at], *rounded(expected[at], sigmas[at])))
+        if np.count_nonzero(absent := ~np.isfinite(numbers)):
+            numbers = np.where(absent, np.array(None), numbers)
+        found = [
+            {
+                "sensor": names[column],
+                "cause": _CAUSE_NAMES[cause],
+                "value": value,
+                "expected": centre,
+                "sigmas": size,
+                "unit": units[column],
+            }
+            for column, cause, value, centre, size in zip(
+                at[1].tolist(), rank[at].tolist(), *numbers.tolist(), strict=True
             )
+        ]
+        ends = np.minimum(counts, MAX_REASONS).cumsum().tolist()
+        reasons = [found[start:stop] for start, stop in pairwise([0, *ends])]
         for index in self.block.extras[rows].nonzero()[0].tolist():
             extras = self.block.extras[rows][index]
             for reason in reasons[index]:

@@ -37,6 +37,11 @@ def new_client(config: MqttConfig, client_id: str, persistent: bool) -> Client:
     return client
 
 
+def check_secrets(config: MqttConfig) -> None:
+    """Fail now, not at the first connection, if the password or a certificate cannot be read."""
+    new_client(config, "", persistent=False)
+
+
 def _password(config: MqttConfig) -> str | None:
     if config.password_env:
         if config.password_env not in os.environ:

@@ -24,6 +24,11 @@ Confusion = NDArray[np.int64]
 """Labelled readings, by label and by the status that each was given."""
 
 
+def step_readings(config: StationConfig) -> int:
+    """How many stored readings a station can run through without holding up a verdict for long."""
+    return max(CHUNK, _STEP_VALUES // len(config.names))
+
+
 def tally(label: Codes, status: Codes) -> Confusion:
     return np.bincount(label % 3 * 3 + status % 3, minlength=9)[:6].reshape(2, 3)
 
@@ -77,7 +82,7 @@ class Relearning:
     ) -> None:
         self._archive, self._checkpoints, self._screen = archive, checkpoints, Screen(config)
         self._resets = [(config.names.index(n), t) for n, t in resets.items() if n in config.names]
-        self._step = max(CHUNK, _STEP_VALUES // len(config.names))
+        self._step = step_readings(config)
         self.seq, self.detector, self.confusion = checkpoints.latest(config)
 
     def step(self, end: int) -> bool:

@@ -15,13 +15,14 @@ from streamnb.monitor.station import Station
 from streamnb.monitor.verdicts import Verdicts
 from streamnb.service import dropped
 from streamnb.service.archive import CHUNK, Archive
-from streamnb.service.learning import Checkpoints, Relearning, tally
+from streamnb.service.learning import Checkpoints, Relearning, step_readings, tally
 from streamnb.service.packing import DamagedError, pack, unpack
 from streamnb.service.records import CELL, HEAD, Records, columns_of
 from streamnb.service.repeats import without_repeats
 from streamnb.service.store import Store
 
 _TAIL_WRITES = 256
+_TAIL_REFITS = 3
 _SEGMENT_READINGS = 8 * CHUNK
 _SEGMENTS = 32
 """Readings are dropped a segment at a time: at most this part of the retention or the size cap."""
@@ -51,7 +52,7 @@ class Ledger:
         self._age: int = state["age"]
         self._job: Relearning | None = None
         self._saved: int = self.seq
-        self._writes = 0
+        self._writes = self._saved_refits = 0
         if (end := self.archive.end()) > self.seq:
             tail = self.archive.read(self.seq, end, labelled=False)
             clock = self.station.timeline.clock
@@ -74,10 +75,17 @@ class Ledger:
         return self.seq > self._saved
 
     @property
-    def due(self) -> bool:
-        """Whether it is time for a snapshot."""
+    def ripe(self) -> bool:
+        """Whether a snapshot is worth an idle moment."""
+        refits = self.station.detector.refits - self._saved_refits
         long_tail = self.seq - self._saved >= CHUNK or self._writes >= _TAIL_WRITES
-        return long_tail or self._segment_ended()
+        return long_tail or refits >= _TAIL_REFITS
+
+    @property
+    def due(self) -> bool:
+        """Whether a snapshot can wait no longer."""
+        long_tail = self.seq - self._saved >= step_readings(self.station.config)
+        return long_tail or self._writes >= 2 * _TAIL_WRITES or self._segment_ended()
 
     def save(self) -> None:
         if self._writes > 1 and self.seq - self._saved < self._writes * CHUNK // 8:
@@ -87,7 +95,7 @@ class Ledger:
         state = {"seq": self.seq, "age": self._age, "resets": self.resets, "dropped": self.dropped}
         state |= {"relearning": self.relearning, "confusion": self.confusion}
         _write_snapshot(self._store, self.id, self.station, state)
-        self._saved, self._writes = self.seq, 0
+        self._saved, self._writes, self._saved_refits = self.seq, 0, self.station.detector.refits
 
     def _expired(self, block: Block, received: int) -> Mask:
         """Which readings are older than the store's memory, so cannot be told from repeats."""
@@ -148,7 +156,8 @@ class Ledger:
             return []
         before, after = _learning_inputs(old), _learning_inputs(config)
         changed = [name for name in before | after if before.get(name) != after.get(name)]
-        self.save()
+        if self.unsaved:
+            self.save()  # the tail is compacted under the columns that it came with
         self.station = Station.restore(config, self.station.state())
         self.archive = Archive(self._store, self.id, columns_of(config))
         self.archive.name_units()
@@ -214,7 +223,8 @@ class Ledger:
         if len(self._checkpoints.ages) == 1:
             self._checkpoint()
         self._checkpoints.drop_first()
-        self.save()
+        if self._start > self._saved:
+            self.save()  # the tail is compacted while it is still whole
         self.dropped = dropped.with_times(self.dropped, self.archive.drop_before(self._start))
         self.save()
 

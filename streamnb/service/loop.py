@@ -13,7 +13,7 @@ from typing import Self
 
 from streamnb.config import Config, load_config
 from streamnb.errors import StreamnbError
-from streamnb.service.broker import new_client
+from streamnb.service.broker import check_secrets
 from streamnb.service.intake import Intake, Message, subscriptions
 from streamnb.service.link import Link
 from streamnb.service.metrics import Metrics
@@ -33,7 +33,7 @@ class Service:
     """Use it in a `with` block. `stop` and `reload` are safe from other threads and signals."""
 
     def __init__(self, config: Config) -> None:
-        new_client(config.mqtt, "", persistent=False)  # fail now if a secret cannot be read
+        check_secrets(config.mqtt)
         self._stopping = False
         self._reload: Path | None = None
         self._disk_problem: str | None = None
@@ -81,12 +81,12 @@ class Service:
             if may_take and link.inbox:
                 self._take_inbox()
             elif writable:
-                self._relearn()
+                self._use_idle_moment()
             if time.monotonic() >= self._tick_at:
                 self._tick(writable)
             link = self.link
             link.flush()
-            busy = writable and (self._relearning or (link.inbox and not site.outbox.waiting))
+            busy = writable and (self._chore or (link.inbox and not site.outbox.waiting))
             busy = busy or (link.connected and site.outbox.waiting and link.idle)
             link.poll(0 if busy else _TICK)
         _notify("STOPPING=1")
@@ -143,22 +143,34 @@ class Service:
         self._sessions = link.new_sessions
         if writable:
             self._look_round()
-            self._relearn()  # so that it also gets on under a flood of readings
+            if site.relearning:  # so that it also gets on under a flood of readings
+                self._do_chore()
         problem = self._unhealthy()
         link.set_status({"status": "online", "healthy": not problem, "problem": problem})
 
-    def _relearn(self) -> None:
-        site = self.site
-        if self._relearning:
-            try:
-                self._write(lambda: site.relearn(next(iter(site.relearning)), 0))
-            except CorruptError as error:
-                log.error("cannot learn again, so the old model goes on judging: %s", error)
-                self._damage = str(error)
+    def _use_idle_moment(self) -> None:
+        if self._chore:
+            self._do_chore()
+        elif self.link.idle:
+            self.site.store.fold_log()
 
     @property
-    def _relearning(self) -> bool:
-        return bool(self.site.relearning) and not self._damage
+    def _chore(self) -> Callable[[], None] | None:
+        """The next short piece of work that no verdict waits for."""
+        site = self.site
+        if self._damage:
+            return None
+        if site.relearning:
+            return lambda: site.relearn(next(iter(site.relearning)), 0)
+        return site.save_ripe if site.ripe and self.link.idle else None
+
+    def _do_chore(self) -> None:
+        try:
+            if chore := self._chore:
+                self._write(chore)
+        except CorruptError as error:
+            log.error("the model goes on judging, but takes no late labels: %s", error)
+            self._damage = str(error)
 
     def _look_round(self) -> None:
         """Notice what needs no message: silence, and shelves that have run out."""
@@ -207,7 +219,7 @@ class Service:
         old = self.site.config
         try:
             config = load_config(file)
-            new_client(config.mqtt, "", persistent=False)
+            check_secrets(config.mqtt)
             if (config.state_dir, config.metrics) != (old.state_dir, old.metrics):
                 raise StreamnbError("a change to `state_dir` or `metrics` needs a restart")
             reconnect = config.mqtt != old.mqtt or subscriptions(config) != self.link.subscriptions

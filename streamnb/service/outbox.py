@@ -1,6 +1,7 @@
 """Messages that are stored but that the broker has not yet accepted."""
 
 import time
+from collections import deque
 from collections.abc import Iterable
 from contextlib import closing
 
@@ -25,7 +26,8 @@ class Outbox:
         self.refusals = self.dropped = 0
         self._last: int = store.value("SELECT max(id) FROM outbox") or 0
         self._cursor = 0
-        self._ahead: list[Row] = []
+        self._ahead: deque[Row] = deque()
+        self._written: list[Row] = []
         self._finished: set[int] = set()
         self._refused: dict[int, int] = {}
         self._refused_bytes = 0
@@ -44,20 +46,22 @@ class Outbox:
             whole = last - first < len(finished)
             spans = [(first, last)] if whole else [(id_, id_) for id_ in finished]
             db.executemany("DELETE FROM outbox WHERE id BETWEEN ? AND ?", spans)
-        rows = ((id_, *message) for id_, message in enumerate(messages, self._last + 1))
-        db.executemany("INSERT INTO outbox VALUES (?, ?, ?, ?)", rows)
+        self._written = [(id_, *message) for id_, message in enumerate(messages, self._last + 1)]
+        db.executemany("INSERT INTO outbox VALUES (?, ?, ?, ?)", self._written)
 
-    def committed(self, count: int) -> None:
+    def committed(self) -> None:
+        rows, self._written, behind = self._written, [], self.waiting
         self._finished.clear()
-        self._last += count
-        self.depth += count
+        self._last += len(rows)
+        self.depth += len(rows)
+        if not behind:  # they are next, and need not be read back
+            self._ahead, self._cursor = deque(rows), self._last
 
     def next(self, most: int) -> list[Row]:
         """The next messages to hand to the broker."""
         if not self._ahead:
             self._read_ahead()
-        rows, self._ahead = self._ahead[:most], self._ahead[most:]
-        return rows
+        return [self._ahead.popleft() for _ in range(min(most, len(self._ahead)))]
 
     def _read_ahead(self) -> None:
         room, query = _AHEAD_BYTES, "SELECT * FROM outbox WHERE id > ? ORDER BY id"
@@ -75,7 +79,7 @@ class Outbox:
 
     def rewind(self) -> None:
         """Offer again all that was handed over and not answered."""
-        self._cursor, self._ahead = 0, []
+        self._cursor, self._ahead = 0, deque()
 
     def accepted(self, id_: int) -> None:
         self._finished.add(id_)

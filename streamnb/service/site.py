@@ -42,6 +42,8 @@ class Site:
         """The same for the open commit."""
         self.used_bytes = store.used_bytes()
         self.relearning = {name for name, ledger in self.ledgers.items() if ledger.relearning}
+        self.ripe: set[str] = set()
+        """The stations for `save_ripe`."""
         self._announced: dict[str, dict[str, Any]] = {}
         self._touched: set[str] = set()
         self._spoilt: set[str] = set()
@@ -62,7 +64,7 @@ class Site:
             self._undo()
             raise
         else:
-            self.outbox.committed(len(self._outgoing))
+            self.outbox.committed()
             self.counts.update(self.counting)
         finally:
             self._touched, self._outgoing, self.counting = set(), [], Counter()
@@ -194,19 +196,25 @@ class Site:
         for name in [name for name, ledger in self.ledgers.items() if ledger.unsaved]:
             self.ledger(name).save()
 
+    def save_ripe(self) -> None:
+        """Snapshot one station while nothing waits, so that no verdict has to wait for it."""
+        if (name := self.ripe.pop()) in self.ledgers:
+            self._snapshot(self.ledger(name))
+
+    def _snapshot(self, ledger: Ledger) -> None:
+        ledger.save()
+        self.store.keep_newest("audit", self.config.store.max_size // _BYTES_AN_AUDIT_ENTRY)
+
     def _tidy(self) -> None:
-        saved = False
         for name in self._touched & self.ledgers.keys():
             ledger = self.ledgers[name]
-            (self.relearning.add if ledger.relearning else self.relearning.discard)(name)
             if ledger.due:
-                ledger.save()
-                saved = True
+                self._snapshot(ledger)
             while ledger.outlived:
                 ledger.drop_oldest()
+            (self.relearning.add if ledger.relearning else self.relearning.discard)(name)
+            (self.ripe.add if ledger.ripe else self.ripe.discard)(name)
         limit = self.config.store.max_size
-        if saved:
-            self.store.keep_newest("audit", limit // _BYTES_AN_AUDIT_ENTRY)
         self.used_bytes = self.store.used_bytes()
         while self.used_bytes > _FILL * limit and self._drop_from_largest():
             self.used_bytes = self.store.used_bytes()

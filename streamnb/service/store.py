@@ -18,6 +18,7 @@ FILE = "streamnb.db"
 _APPLICATION = int.from_bytes(b"stnb")
 # Above this size, reading every page would hold up the start; checksums catch damage on use.
 _CHECK_AT_START = 50_000_000
+_COMMITS_A_FOLD = 128
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT};
@@ -67,6 +68,7 @@ class Store:
 
     def __init__(self, folder: Path, *, write: bool) -> None:
         self.file = folder / FILE
+        self._commits = 0
         with ExitStack() as stack, self.explained():
             if write:
                 folder.mkdir(mode=0o750, parents=True, exist_ok=True)
@@ -160,6 +162,14 @@ class Store:
         with self.explained(), self.db:
             self.db.execute("BEGIN")
             yield
+        self._commits += 1
+
+    def fold_log(self) -> None:
+        """For an idle moment. Else SQLite folds its log in during a commit, at 1,000 pages."""
+        if self._commits >= _COMMITS_A_FOLD:
+            self._commits = 0
+            with suppress(sqlite3.DatabaseError):  # the log keeps it all, for SQLite's own try
+                self.db.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def value(self, query: str, *parameters: object) -> Any:
         """The first cell of a query's answer, or None."""

@@ -46,12 +46,12 @@ def test_a_reading_of_every_kind():
     body = {"TIME": TEN, "Level": "408.5", "pz": 150, "gate": "open", "Label": "Alert"}
     [result] = decode(body | {"trips": {"pump": 2}, "note": "wet"})
     extras = {"trips": {"pump": 2}, "note": "wet"}
-    assert result == ("dam", True, [(NOW, [408.5, 150, 1, 2, 1], ALERT, extras)], False, [])
+    assert result == ("dam", [(NOW, [408.5, 150, 1, 2, 1], ALERT, extras)], False, [])
 
 
 def test_empty_readings_and_arrays():
     assert rows(decode({})[0]) == [(None, {})]
-    assert decode([]) == [("dam", True, [], True, [])]
+    assert decode([]) == [("dam", [], True, [])]
 
 
 def test_a_byte_order_mark_and_a_closing_zero_are_harmless():
@@ -74,7 +74,7 @@ def test_a_byte_order_mark_and_a_closing_zero_are_harmless():
 )
 def test_a_message_is_refused_whole(payload, reason):
     [result] = decode(payload)
-    assert (result.known, result.readings, reasons(result)) == (True, [], [reason])
+    assert (result.readings, reasons(result)) == ([], [reason])
 
 
 def test_a_megabyte_of_the_smallest_readings_passes():
@@ -132,7 +132,7 @@ def test_the_repeated_hour_keeps_its_readings_apart():
 def test_an_unknown_station(name, shown):
     topic = f"streamnb/{name}/readings"
     [result] = decode({}, topic)
-    assert (result.station, result.known, reasons(result)) == (shown, False, ["unknown_station"])
+    assert (result.station, reasons(result)) == (shown, ["unknown_station"])
     assert decode({}, topic, "mqtt: {other_stations: ignore}") == []
 
 
@@ -197,7 +197,7 @@ def test_one_message_feeds_several_stations():
     body = {"time": TEN, "r": [{"id": name, "pz": 1} for name in ("dam", "weir", "x/y")]}
     dam, weir, other = through('topic: t, records: r, station: "{id}"', body)
     assert rows(dam) == rows(weir) == [(TEN, {"pz": 1})] and dam.array
-    assert (other.station, other.known, reasons(other)) == ("_", False, ["unknown_station"])
+    assert (other.station, reasons(other)) == ("_", ["unknown_station"])
 
 
 def test_unknown_stations_in_one_message_are_bounded():
@@ -206,7 +206,7 @@ def test_unknown_stations_in_one_message_are_bounded():
 
 def test_no_catch_all_station_is_made_from_a_broken_message():
     [result] = decode(b"{", "t", '  "*": *dam\nsources: [{topic: t, station: "{id}"}]')
-    assert (result.station, result.known, reasons(result)) == ("_", False, ["bad_json"])
+    assert (result.station, reasons(result)) == ("_", ["bad_json"])
 
 
 def test_values_of_one_time_join_unless_they_clash():
