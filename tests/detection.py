@@ -14,7 +14,7 @@ BASELINE = {"level": {}, "pressure": {"baseline": "1d"}}
 
 
 def station(sensors, **model):
-    return StationConfig.model_validate({"sensors": sensors, "model": model})
+    return StationConfig.of({"sensors": sensors, "model": model})
 
 
 def stream(values, label=NORMAL, step=HOUR, extras=None):

@@ -44,4 +44,4 @@ def block(start, stop, label=0, fault=0.0):
 
 
 def station_config(sensors=SENSORS, **rest):
-    return StationConfig.model_validate({"sensors": sensors, **rest})
+    return StationConfig.of({"sensors": sensors, **rest})

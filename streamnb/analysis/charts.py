@@ -61,7 +61,6 @@ def _chart(sensor: SensorConfig, across: Axis, times: Floats, series: dict[str, 
     measured, expected, alerts = series["measured"], series["expected"], series["alerts"]
     floor, ceiling = series["floor"][0], series["ceiling"][1]
     up = _value_axis(measured.real, floor, ceiling)
-    limits = sensor.limits.model_dump(include={"low", "high", "warn_low", "warn_high"})
     chart: Chart = {
         "range": (np.fmin.reduce(measured[0].real), np.fmax.reduce(measured[1].real)),
         "ticks": up.ticks(6),
@@ -70,8 +69,8 @@ def _chart(sensor: SensorConfig, across: Axis, times: Floats, series: dict[str, 
         "alerts": dots(across, up, times, alerts.real),
         "limits": [
             (int(up(limit)), name, limit)
-            for name, limit in limits.items()
-            if limit is not None and up.low < limit < up.high
+            for name, limit in sensor.limits.levels.items()
+            if up.low < limit < up.high
         ],
     }
     if sensor.kind == "text":

@@ -10,8 +10,6 @@ from streamnb.errors import StreamnbError
 
 # The matrices are small: BLAS threads would only spin, and take a gateway's other cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-# Looking for pydantic's plugins reads every installed package's metadata at each start.
-os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
 
 # A command's module is imported only when it is used, so that `run` starts fast and stays small.
 _MODULES = {

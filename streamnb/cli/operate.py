@@ -2,6 +2,7 @@
 
 import getpass
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -33,8 +34,10 @@ def _operator_command(make_body: Callable[..., Body]) -> click.Command:
         name, _ = pick_station(config, station)
         if username:
             source = None if password_file else "STREAMNB_PASSWORD"
-            account = {"username": username, "password_file": password_file, "password_env": source}
-            config = config.model_copy(update={"mqtt": config.mqtt.model_copy(update=account)})
+            account = replace(
+                config.mqtt, username=username, password_file=password_file, password_env=source
+            )
+            config = replace(config, mqtt=account)
         body = make_body(**own) | {"by": by or username or getpass.getuser(), "note": note}
         click.echo(f"{name}: {command(config, name, body, timeout / 1e9)}")
 

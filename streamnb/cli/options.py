@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from streamnb.config import Config, StationConfig, load_config
-from streamnb.config.base import parse_duration, suggest
+from streamnb.config.base import parse_duration
+from streamnb.config.section import suggest
 from streamnb.errors import StreamnbError
 
 config_argument = click.argument("config", callback=lambda _ctx, _param, file: load_config(file))

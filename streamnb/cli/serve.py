@@ -30,9 +30,8 @@ def run(file: Path) -> None:
         signal.signal(signal.SIGINT, lambda *_: service.stop())
         signal.signal(signal.SIGHUP, lambda *_: service.reload(file))
         logging.info("metrics on http://%s:%d/metrics", config.metrics.host, service.metrics_port)
-        # What exists now lives for good, and a batch makes many objects that refcounts free.
-        gc.freeze()
-        gc.set_threshold(50_000)
+        gc.freeze()  # what exists now lives for good
+        gc.set_threshold(2000)
         gc.enable()
         service.run()
     logging.info("stopped")

@@ -1,22 +1,14 @@
-"""What every section of the config shares: strict keys, durations, sizes, names and paths."""
+"""The kinds of value that sections share: durations, sizes, names, lists and paths."""
 
-import difflib
 import os
 import re
-from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_origin
+from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainSerializer,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic_core import core_schema as core
+
+from streamnb.config.section import after, before, bounds
 
 SECOND = 10**9
 MINUTE = 60 * SECOND
@@ -28,22 +20,6 @@ _DURATIONS = {"y": YEAR, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SE
 _DURATIONS |= {"ms": 10**6, "ns": 1, "min": MINUTE}
 _SIZES = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "b": 1}
 _QUANTITY = re.compile(r"(\d{1,20})(\.\d{1,9})? *([a-z]+)")
-
-
-class MisplacedError(ValueError):
-    """A fault found by a section's validator that lies at `path` below that section."""
-
-    def __init__(self, message: str, *path: str | int) -> None:
-        super().__init__(message)
-        self.path = path
-
-
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """Name the choice nearest to `word`, or list the choices."""
-    by_case = {choice.casefold(): choice for choice in choices}
-    if near := difflib.get_close_matches(word[:200].casefold(), by_case, n=1):
-        return f"did you mean {by_case[near[0]]!r}?"
-    return "choose from " + ", ".join(list(by_case.values())[:20])
 
 
 def _quantity(text: object, units: dict[str, int], hint: str) -> int:
@@ -76,43 +52,25 @@ def _name(name: str) -> str:
     return name
 
 
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    if "\0" in str(path):
+def _beside_config(path: str, info: core.ValidationInfo) -> Path:
+    if "\0" in path:
         raise ValueError("a path cannot hold a null character; remove it")
-    home = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for an unknown user)
-    return Path((info.context or {}).get("folder", ""), home)
+    home = os.path.expanduser(path)  # noqa: PTH111 (pathlib's raises for an unknown user)
+    return Path(info.context or "", home)
 
 
-Duration = Annotated[int, BeforeValidator(parse_duration), PlainSerializer(lambda ns: f"{ns}ns")]
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value or ()
+
+
+# Every value in a YAML file is text, so an int is from a stored config.
+IN_TIME = before(lambda text: text if type(text) is int else parse_duration(text))
+IN_BYTES = before(lambda text: _quantity(text, _SIZES, "a size; write it like 500MB or 2GB"))
+ONE_OR_MANY = before(_one_or_many)
+
+Duration = Annotated[int, IN_TIME]
 """Nanoseconds, written with a unit."""
-Period = Annotated[Duration, Field(gt=0)]
-Size = Annotated[
-    int, BeforeValidator(lambda text: _quantity(text, _SIZES, "a size; write it like 500MB or 2GB"))
-]
-Name = Annotated[str, AfterValidator(_name)]
-ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+Period = Annotated[int, bounds(gt=0), IN_TIME]
+Name = Annotated[str, after(_name)]
+ConfigPath = Annotated[Path, partial(core.with_info_after_validator_function, _beside_config)]
 """A path, relative to the config file unless it is absolute."""
-
-
-class Section(BaseModel):
-    """A frozen mapping that refuses unknown keys. An empty section takes its defaults."""
-
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        defer_build=True,
-        hide_input_in_errors=True,
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            known = {field.alias or name: field for name, field in cls.model_fields.items()}
-            for key, value in data.items():
-                if key not in known:
-                    raise MisplacedError(f"unknown key; {suggest(str(key), known)}", key)
-                if get_origin(known[key].annotation) is Literal:  # a choice, in any letter case
-                    data = data | {key: str(value).lower()}
-        return {} if data is None else data

@@ -5,15 +5,15 @@ is due and `1e-9` is a number where a number is due.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, ValidationError
 
-from streamnb.config.base import MisplacedError, suggest
 from streamnb.config.schema import Config
+from streamnb.config.section import MisplacedError, suggest
 from streamnb.errors import StreamnbError
 
 MAX_BYTES = 5_000_000
@@ -22,8 +22,7 @@ MAX_NODES = 1_000_000
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _HINTS = {
     "missing": "is required; add it",
-    "model_type": "must be a mapping; write `key: value` lines below it, or {}",
-    "dict_type": "must be a mapping; write `name: {...}` lines below it",
+    "dict_type": "must be a mapping; write `key: value` lines below it, or {}",
     "tuple_type": "must be a list; write it like [a, b]",
     "string_type": "must be text; write one value, in quotes if it holds brackets",
     "too_short": "is empty; add at least one entry",
@@ -118,7 +117,7 @@ class _Tree:
         if error["type"] == "literal_error":
             choices = context["expected"].split("'")[1::2]
             cause = f"is not a known choice; {suggest(str(error['input']), choices)}"
-        if not place and error["type"] == "model_type":
+        if not place and error["type"] == "dict_type":
             cause = "is not a config, which has a `stations:` line; name the config first"
         usual = _HINTS.get(error["type"], error["msg"].replace("Input should", "should"))
         return self.fault(place, str(cause or usual))
@@ -139,9 +138,10 @@ def parse_config(text: bytes | str, file: Path = Path("config.yaml")) -> Config:
     """Check the text of a config. Its relative paths start from the folder of `file`."""
     if len(text) > MAX_BYTES:
         raise ConfigError(f"{file}: is over {MAX_BYTES // 10**6} MB; use station patterns")
-    tree = _Tree(yaml.parse(text, _LOADER), file)
+    tree, folder = _Tree(yaml.parse(text, _LOADER), file), file.absolute().parent
     try:
-        return Config.model_validate(tree.document(), context={"folder": file.absolute().parent})
+        config = Config.of(tree.document(), folder)
+        return replace(config, state_dir=folder / config.state_dir)  # the default is relative
     except ValidationError as error:
         raise ConfigError("\n".join(map(tree.explain, error.errors()[:20]))) from None
     except yaml.MarkedYAMLError as error:

@@ -1,14 +1,14 @@
 """The `model` section of a station."""
 
-from pydantic import Field
+from typing import Annotated
 
-from streamnb.config.base import Section
+from streamnb.config.section import Section, bounds
 
 
 class ModelConfig(Section):
-    alert_prior: float = Field(0.001, ge=1e-12, lt=1)
+    alert_prior: Annotated[float, bounds(ge=1e-12, lt=1)] = 0.001
     """The share of readings taken to be alerts before any is labelled one."""
     learn_prior: bool = True
     """Whether alert labels raise that share."""
-    miss_cost: float = Field(1.0, ge=1e-12, le=1e12)
+    miss_cost: Annotated[float, bounds(ge=1e-12, le=1e12)] = 1.0
     """What a missed alert costs, in false alerts."""

@@ -2,22 +2,11 @@
 
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
-
-from streamnb.config.base import (
-    DAY,
-    SECOND,
-    YEAR,
-    ConfigPath,
-    MisplacedError,
-    Name,
-    Period,
-    Section,
-    Size,
-)
+from streamnb.config.base import DAY, IN_BYTES, IN_TIME, SECOND, YEAR, ConfigPath, Name, Period
+from streamnb.config.section import MisplacedError, Section, after, before, bounds
 from streamnb.config.sources import Source, Zone, check_sources
 from streamnb.config.station import StationConfig
 
@@ -41,7 +30,8 @@ def _station_name(name: str) -> str:
     return name
 
 
-Topic = Annotated[Name, AfterValidator(_topic)]
+_StationName = Annotated[str, after(_station_name)]
+Topic = Annotated[Name, after(_topic)]
 
 
 class TlsConfig(Section):
@@ -49,41 +39,36 @@ class TlsConfig(Section):
     cert_file: ConfigPath | None = None
     key_file: ConfigPath | None = None
 
-    @model_validator(mode="after")
-    def _key_has_certificate(self) -> Self:
+    def __post_init__(self) -> None:
         if self.key_file and not self.cert_file:
             raise MisplacedError("needs its certificate; add `cert_file`", "key_file")
-        return self
+
+
+def _tls_switch(value: Any) -> Any:
+    # A bare `tls:` asks for TLS; it must never mean plain text.
+    return {"true": {}, "none": {}, "false": None}.get(str(value).lower(), value)
 
 
 class MqttConfig(Section):
     host: Name = "127.0.0.1"
-    port: int | None = Field(None, ge=1, le=65535)
+    port: Annotated[int, bounds(ge=1, le=65535)] | None = None
     protocol: Literal["5", "3.1.1"] = "5"
     client_id: Name | None = None
     username: str | None = None
     password_file: ConfigPath | None = None
     password_env: Name | None = None
-    tls: TlsConfig | None = None
+    tls: Annotated[TlsConfig | None, before(_tls_switch)] = None
     prefix: Topic = "streamnb"
     status_topic: Topic | None = None
     other_stations: Literal["reject", "ignore"] = "reject"
-    keepalive: Period = Field(30 * SECOND, ge=SECOND, le=65535 * SECOND)
-    session_expiry: Period = Field(30 * DAY, ge=SECOND)
+    keepalive: Annotated[int, bounds(ge=SECOND, le=65535 * SECOND), IN_TIME] = 30 * SECOND
+    session_expiry: Annotated[int, bounds(ge=SECOND), IN_TIME] = 30 * DAY
 
-    @field_validator("tls", mode="before")
-    @classmethod
-    def _tls_switch(cls, value: Any) -> Any:
-        # A bare `tls:` asks for TLS; it must never mean plain text.
-        return {"true": {}, "none": {}, "false": None}.get(str(value).lower(), value)
-
-    @model_validator(mode="after")
-    def _one_password(self) -> Self:
+    def __post_init__(self) -> None:
         if self.password_file and self.password_env:
             raise MisplacedError("cannot go with `password_file`; keep one", "password_env")
         if (self.password_file or self.password_env) and not self.username:
             raise ValueError("a password needs its account; add `username`")
-        return self
 
     @property
     def address(self) -> tuple[str, int]:
@@ -97,38 +82,32 @@ class MqttConfig(Section):
 
 class MetricsConfig(Section):
     host: Name = "127.0.0.1"
-    port: int = Field(8377, ge=0, le=65535)
+    port: Annotated[int, bounds(ge=0, le=65535)] = 8377
 
 
 class StoreConfig(Section):
     retention: Period = 30 * YEAR
-    max_size: Size = Field(10**9, ge=10**6)
+    max_size: Annotated[int, bounds(ge=10**6), IN_BYTES] = 10**9
 
-    @field_validator("retention")
-    @classmethod
-    def _not_minutes(cls, retention: int) -> int:
-        if retention < DAY:
-            raise ValueError("is under a day, and `m` means minutes; write it like 180d")
-        return retention
+    def __post_init__(self) -> None:
+        if self.retention < DAY:
+            fault = "is under a day, and `m` means minutes; write it like 180d"
+            raise MisplacedError(fault, "retention")
 
 
 class Config(Section):
-    stations: dict[Annotated[str, AfterValidator(_station_name)], StationConfig] = Field(
-        min_length=1, max_length=10_000
-    )
+    stations: Annotated[dict[_StationName, StationConfig], bounds(min_length=1, max_length=10_000)]
     sources: tuple[Source, ...] = ()
-    max_stations: int = Field(1000, ge=1, le=10_000)
+    max_stations: Annotated[int, bounds(ge=1, le=10_000)] = 1000
     """The most stations that patterns may bring into being."""
-    mqtt: MqttConfig = Field(default_factory=MqttConfig)
-    metrics: MetricsConfig = Field(default_factory=MetricsConfig)
-    store: StoreConfig = Field(default_factory=StoreConfig)
-    state_dir: ConfigPath = Field(Path("state"), validate_default=True)
+    mqtt: MqttConfig = MqttConfig()
+    metrics: MetricsConfig = MetricsConfig()
+    store: StoreConfig = StoreConfig()
+    state_dir: ConfigPath = Path("state")
     timezone: Zone = "UTC"
 
-    @model_validator(mode="after")
-    def _sources_fit_stations(self) -> Self:
+    def __post_init__(self) -> None:
         check_sources(self)
-        return self
 
     @property
     def zone(self) -> ZoneInfo:

@@ -1,12 +1,12 @@
 """The `sources` section: the user's own topics and payloads."""
 
+from dataclasses import field
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
-
-from streamnb.config.base import MisplacedError, Name, Section, suggest
+from streamnb.config.base import ONE_OR_MANY, Name
+from streamnb.config.section import MisplacedError, Section, after, before, bounds, suggest
 from streamnb.config.station import MAX_SENSORS, StationConfig
 from streamnb.config.topics import CAPTURE, Filter, check_pattern, cover, overlap, to_filter
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 MAX_SOURCES = 1000
 _OWN_TOPICS = "readings", "labels", "commands", "verdicts", "alarm", "state", "rejected", "answers"
-_Many = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 
 def _balanced(text: str) -> str:
@@ -35,41 +34,42 @@ def known_zone(name: str) -> str:
     return name
 
 
-Zone = Annotated[Name, AfterValidator(known_zone)]
-Template = Annotated[Name, AfterValidator(_balanced)]
+Zone = Annotated[Name, after(known_zone)]
+Template = Annotated[Name, after(_balanced)]
 """Text in which each `{name}` stands for a capture, or for a path into the message."""
 
 
 class Feed(Section):
     """Where one sensor's value lies in a record, and how it becomes the sensor's unit."""
 
-    path: Name | None = Field(None, alias="from")
+    from_: Name | None = None
     scale: float = 1.0
     offset: float = 0.0
-    missing: Annotated[tuple[float, ...] | None, _Many] = None
+    missing: Annotated[tuple[float, ...], ONE_OR_MANY] | None = None
     """Raw codes for "no value". None takes the sensor's."""
 
-    @model_validator(mode="after")
-    def _keeps_the_signal(self) -> Self:
+    def __post_init__(self) -> None:
         if self.scale == 0:
             raise MisplacedError("would make every value the same; write another factor", "scale")
-        return self
+
+
+_Choices = Annotated[tuple[Name, ...], bounds(min_length=1), ONE_OR_MANY]
+_Feed = Annotated[Feed, before(lambda to: {"from": to} if isinstance(to, str) else to)]
 
 
 class Source(Section):
-    topic: Annotated[Template, AfterValidator(check_pattern)]
+    topic: Annotated[Template, after(check_pattern)]
     format: Literal["json", "value", "campbell", "senml", "thingsboard"] = "json"
     station: Template | None = None
-    where: dict[Name, Annotated[tuple[Name, ...], _Many, Field(min_length=1)]] = Field({})
+    where: dict[Name, _Choices] = field(default_factory=dict)
     records: Name | None = None
     values: Name | None = None
     time: Name | None = None
     label: Name | None = None
     timezone: Zone | None = None
-    sensors: dict[
-        Template,
-        Annotated[Feed, BeforeValidator(lambda to: {"from": to} if isinstance(to, str) else to)],
-    ] = Field({}, max_length=MAX_SENSORS)
+    sensors: Annotated[dict[Template, _Feed], bounds(max_length=MAX_SENSORS)] = field(
+        default_factory=dict
+    )
 
     @cached_property
     def captures(self) -> list[str]:
@@ -86,8 +86,7 @@ class Source(Section):
             else None
         )
 
-    @model_validator(mode="after")
-    def _fits_its_format(self) -> Self:
+    def __post_init__(self) -> None:
         for key in ("records", "values", "label", "time"):
             given: Any = getattr(self, key)
             if self.format != "json" and given and (key, given) != ("time", "none"):
@@ -103,7 +102,6 @@ class Source(Section):
                 for name in CAPTURE.findall(text or ""):
                     if name.lower() not in self.captures:
                         raise MisplacedError(f"the topic has no {{{name}}}; add it there", key)
-        return self
 
 
 def check_sources(config: "Config") -> None:
@@ -147,7 +145,7 @@ def _stations_fed(source: Source, config: "Config") -> list[StationConfig]:
 def _check_sensors(source: Source, stations: list[StationConfig]) -> None:
     for name, feed in source.sensors.items():
         if CAPTURE.search(name):
-            if feed.path is None and source.format != "value":
+            if feed.from_ is None and source.format != "value":
                 raise MisplacedError("needs the value's place; add `from`", "sensors", name)
             continue
         sensor = next((each.sensors[name] for each in stations if name in each.sensors), None)

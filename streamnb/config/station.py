@@ -1,28 +1,16 @@
 """A station and its sensors."""
 
+import json
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
-
-from streamnb.config.base import (
-    HOUR,
-    Duration,
-    MisplacedError,
-    Name,
-    Period,
-    Section,
-    suggest,
-)
+from streamnb.config.base import HOUR, ONE_OR_MANY, Duration, Name, Period
 from streamnb.config.model import ModelConfig
+from streamnb.config.section import MisplacedError, Section, bounds, suggest
 
 MAX_SENSORS = 1000
 MAX_LOADS = 8
 MISSING_CODES = (-7999.0, 7999.0, -9999.0, -2147483648.0)
-
-
-def _one_or_many(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value or ()
 
 
 class Range(Section):
@@ -31,11 +19,9 @@ class Range(Section):
     low: float | None = None
     high: float | None = None
 
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
+    def __post_init__(self) -> None:
         if self.low is not None and self.high is not None and self.low >= self.high:
             raise MisplacedError("must be below `high`; swap them", "low")
-        return self
 
 
 class Limits(Range):
@@ -43,38 +29,39 @@ class Limits(Range):
 
     warn_low: float | None = None
     warn_high: float | None = None
-    deadband: float = Field(0.0, ge=0)
-    rate: float | None = Field(None, gt=0)
+    deadband: Annotated[float, bounds(ge=0)] = 0.0
+    rate: Annotated[float, bounds(gt=0)] | None = None
     per: Period = HOUR
 
-    @model_validator(mode="after")
-    def _nested(self) -> Self:
-        order = (self.low, self.warn_low, self.warn_high, self.high)
-        given = [limit for limit in order if limit is not None]
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = list(self.levels.values())
         if self.low is not None and self.high is not None and self.deadband > self.high - self.low:
             raise MisplacedError("is wider than low to high, so no alarm could end", "deadband")
         if given != sorted(given):
             raise ValueError("limits are out of order; keep low < warn_low < warn_high < high")
-        return self
+
+    @property
+    def levels(self) -> dict[str, float]:
+        """The limits on the value that are set."""
+        levels = {side: getattr(self, side) for side in ("low", "warn_low", "warn_high", "high")}
+        return {side: level for side, level in levels.items() if level is not None}
 
 
 class SensorConfig(Section):
     unit: str | None = None
     kind: Literal["gauge", "switch", "counts", "text"] = "gauge"
-    explained_by: Annotated[tuple[str, ...], BeforeValidator(_one_or_many)] = Field(
-        (), max_length=MAX_LOADS
-    )
+    explained_by: Annotated[tuple[str, ...], bounds(max_length=MAX_LOADS), ONE_OR_MANY] = ()
     baseline: Period | None = None
     max_age: Period | None = None
     """How long this sensor's latest value may stand in as a load. None follows its own pace."""
-    limits: Limits = Field(default_factory=Limits)
-    range: Range = Field(default_factory=Range)
-    missing: Annotated[tuple[float, ...], BeforeValidator(_one_or_many)] = MISSING_CODES
+    limits: Limits = Limits()
+    range: Range = Range()
+    missing: Annotated[tuple[float, ...], ONE_OR_MANY] = MISSING_CODES
     silent_after: Period | None = None
     stuck_after: Period | None = None
 
-    @model_validator(mode="after")
-    def _one_expectation(self) -> Self:
+    def __post_init__(self) -> None:
         if self.explained_by and self.baseline:
             raise MisplacedError("cannot go with `explained_by`; keep one of them", "baseline")
         if self.kind != "gauge" and (self.explained_by or self.baseline):
@@ -84,22 +71,21 @@ class SensorConfig(Section):
             if None not in (limit, bound) and limit * sign >= bound * sign:
                 fault = "can never be broken, as values beyond `range` are faults; widen `range`"
                 raise MisplacedError(fault, "limits", side)
-        return self
 
 
 class AlarmConfig(Section):
     """The model's alarm starts, or any alarm ends, when both the count and the delay are met."""
 
-    on_readings: int = Field(3, ge=1, le=10**6)
+    on_readings: Annotated[int, bounds(ge=1, le=10**6)] = 3
     on_delay: Duration = 0
-    off_readings: int = Field(3, ge=1, le=10**6)
+    off_readings: Annotated[int, bounds(ge=1, le=10**6)] = 3
     off_delay: Duration = 0
 
 
 class StationConfig(Section):
-    sensors: dict[Name, SensorConfig] = Field(min_length=1, max_length=MAX_SENSORS)
-    model: ModelConfig = Field(default_factory=ModelConfig)
-    alarm: AlarmConfig = Field(default_factory=AlarmConfig)
+    sensors: Annotated[dict[Name, SensorConfig], bounds(min_length=1, max_length=MAX_SENSORS)]
+    model: ModelConfig = ModelConfig()
+    alarm: AlarmConfig = AlarmConfig()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -110,14 +96,18 @@ class StationConfig(Section):
     def loads(self) -> frozenset[str]:
         return frozenset(load for sensor in self.sensors.values() for load in sensor.explained_by)
 
+    @cached_property
+    def stored(self) -> str:
+        """As JSON, from which `of` makes this config again."""
+        return json.dumps(self, default=Section.given, separators=(",", ":"))
+
     def signature(self, name: str) -> list[Any]:
         """All that a sensor's learning rests on, as JSON values: when it changes, relearn."""
         sensor = self.sensors[name]
         loads = [[load, self.sensors[load].unit] for load in sorted(sensor.explained_by)]
         return [sensor.kind, sensor.unit, sensor.baseline, loads]
 
-    @model_validator(mode="after")
-    def _sensors_fit_together(self) -> Self:
+    def __post_init__(self) -> None:
         taken = {"time": "time", "label": "label"}
         for name, sensor in self.sensors.items():
             if (other := taken.get(name.casefold())) is not None:
@@ -133,4 +123,3 @@ class StationConfig(Section):
                 else:
                     continue
                 raise MisplacedError(fault, "sensors", name, "explained_by", index)
-        return self

@@ -113,7 +113,7 @@ def simulate(
         label[rows] = ALERT
     block = Block.of(start + step * np.arange(readings), values.round(3), label)
     settings = {"sensors": sensors}
-    return Dam(settings, StationConfig.model_validate(settings), block, list(faults))
+    return Dam(settings, StationConfig.of(settings), block, list(faults))
 
 
 def _weather(rng: np.random.Generator, days: Floats) -> tuple[Floats, Floats]:

@@ -90,7 +90,7 @@ class Site:
 
 def _metrics_port() -> int:
     """The usual port if it is free, or else 0 for any."""
-    usual = MetricsConfig.model_validate({}).port
+    usual = MetricsConfig().port
     try:
         with socket.create_server((HOST, usual)):
             return usual
@@ -106,7 +106,7 @@ def running_site(settings: dict[str, Any]) -> Iterator[Site]:
     with ExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory(prefix="streamnb-demo-"))
         port = stack.enter_context(embedded_broker())
-        config = Config.model_validate(
+        config = Config.of(
             {
                 "mqtt": {"host": HOST, "port": port, "protocol": "3.1.1"},
                 "metrics": {"host": HOST, "port": _metrics_port()},

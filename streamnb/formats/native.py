@@ -7,7 +7,7 @@ from math import hypot, nan
 from typing import Any
 
 from streamnb.config import StationConfig
-from streamnb.config.base import suggest
+from streamnb.config.section import suggest
 from streamnb.formats.messages import Decoded, Problems, Reading, check_count, columns_of, read_json
 from streamnb.formats.times import parse_time
 from streamnb.formats.values import MAX_VALUE, parse_label, parse_value, quote

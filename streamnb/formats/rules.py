@@ -67,7 +67,7 @@ class Rule:
         }
         self._zone = ZoneInfo(source.timezone or config.timezone)
         self._feeds = [
-            (_head(feed.path or name), name, feed) for name, feed in source.sensors.items()
+            (_head(feed.from_ or name), name, feed) for name, feed in source.sensors.items()
         ]
 
     def time(self, scope: Scope, near: int) -> int | None:
@@ -104,7 +104,7 @@ class Rule:
         for _, template, feed in feeds:
             name = scope.fill(template) or ""
             if (column := columns.get(name.casefold())) is not None:
-                key = feed.path or name
+                key = feed.from_ or name
                 raw = body[""] if bare and "" in body else scope.finder.find(body, key)
                 if raw is not ABSENT:
                     yield column, key, raw, feed

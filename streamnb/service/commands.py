@@ -4,7 +4,8 @@ import json
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from streamnb.config.base import HOUR, format_duration, parse_duration, suggest
+from streamnb.config.base import HOUR, format_duration, parse_duration
+from streamnb.config.section import suggest
 from streamnb.errors import StreamnbError
 from streamnb.formats.times import format_moment, format_time, parse_time
 from streamnb.formats.values import parse_label, quote

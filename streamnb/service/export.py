@@ -4,7 +4,7 @@ import csv
 from pathlib import Path
 
 from streamnb.config import Config, SensorConfig, StationConfig
-from streamnb.config.base import suggest
+from streamnb.config.section import suggest
 from streamnb.errors import StreamnbError
 from streamnb.formats.times import format_moment
 from streamnb.formats.verdict_csv import VerdictWriter, as_text
@@ -42,7 +42,7 @@ def _readings(archive: Archive, station: StationConfig, file: Path, start: int, 
         if column not in archive.columns:
             archive.columns.append(column)
             sensors[_former_name(column, sensors)] = SensorConfig()
-    everything = StationConfig.model_construct(sensors=sensors)
+    everything = StationConfig(sensors=sensors)
     screen = Screen(everything)
     with file.open("w", encoding="utf-8", newline="") as stream:
         writer = VerdictWriter(stream, everything)
@@ -57,7 +57,7 @@ def _readings(archive: Archive, station: StationConfig, file: Path, start: int, 
 def _former_name(column: Column, taken: dict[str, SensorConfig]) -> str:
     """A sensor that was removed keeps its name; one that was changed gets its old unit too."""
     name, kind, unit = column
-    while name in taken:
+    while name.casefold() in map(str.casefold, taken):
         name = f"{name} ({unit or kind})"
     return name
 

@@ -4,6 +4,7 @@ A commit writes only the new readings. Now and then a snapshot of the whole stat
 after a power cut, the last snapshot and the readings since it give the same station again.
 """
 
+import json
 from functools import lru_cache
 
 import numpy as np
@@ -26,8 +27,6 @@ _TAIL_REFITS = 3
 _SEGMENT_READINGS = 8 * CHUNK
 _SEGMENTS = 32
 """Readings are dropped a segment at a time: at most this part of the retention or the size cap."""
-
-_stored_config = lru_cache(maxsize=64)(StationConfig.model_validate_json)
 
 
 class Ledger:
@@ -234,11 +233,15 @@ def is_relearning(store: Store, name: str) -> bool:
     return bool((blob := store.value(query, name)) and unpack(blob)["relearning"])
 
 
+@lru_cache(64)
+def _stored_config(text: str) -> StationConfig:
+    return StationConfig.of(json.loads(text))
+
+
 def _learning_inputs(config: StationConfig) -> dict[str, object]:
     return {n: (config.signature(n), s.missing, s.range) for n, s in config.sensors.items()}
 
 
 def _write_snapshot(store: Store, id_: int, station: Station, state: State) -> None:
-    config = station.config.model_dump_json(exclude_defaults=True)
-    blob = pack(state | {"config": config, "station": station.state()})
+    blob = pack(state | {"config": station.config.stored, "station": station.state()})
     store.db.execute("REPLACE INTO snapshots VALUES (?, ?)", (id_, blob))

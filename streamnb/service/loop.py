@@ -1,13 +1,14 @@
 """The service: read what has arrived, commit once, publish, acknowledge."""
 
+import gc
 import logging
 import os
 import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -111,7 +112,9 @@ class Service:
 
     def _take_inbox(self) -> None:
         link, oldest = self.link, self.link.inbox[0].received
-        if self._store(link.inbox):
+        with _no_collections():
+            stored = self._store(link.inbox)
+        if stored:
             link.stored()
             link.flush()
             self._metrics.latency.observe(max(time.time_ns() - oldest, 0) / 1e9)
@@ -250,6 +253,16 @@ class Service:
             "broker_connected": self.link.connected,
             "store_writable": not (self._disk_problem or self._damage),
         }
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """A batch makes many objects, all freed by their reference counts when it ends."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _notify(message: str) -> None:

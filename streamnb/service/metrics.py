@@ -154,6 +154,5 @@ def _sensor_points(
             yield "sensor_band_high", in_unit, sensor["expected"] + BAND * sensor["sigma"]
         if sensor["fault"]:
             yield "sensor_fault", of | {"fault": sensor["fault"]}, 1
-        limits = config.sensors[name].limits
-        for side in limits.model_fields_set & {"low", "warn_low", "warn_high", "high"}:
-            yield "sensor_limit", in_unit | {"limit": side}, getattr(limits, side)
+        for side, level in config.sensors[name].limits.levels.items():
+            yield "sensor_limit", in_unit | {"limit": side}, level

@@ -41,7 +41,7 @@ def render(config, block, size=10**9, station="dam", zone="UTC"):
 
 
 def station(**sensors):
-    return StationConfig.model_validate({"sensors": sensors})
+    return StationConfig.of({"sensors": sensors})
 
 
 def minutes(values, label=-1, extras=None, first=0):

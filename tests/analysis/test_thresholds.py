@@ -13,7 +13,7 @@ def test_each_row_is_what_that_setting_would_give():
     settings["sensors"]["temperature"] |= {"limits": {"high": 24}}
 
     def replay(cost):
-        return Replay(StationConfig.model_validate(settings | {"model": {"miss_cost": cost}}), DAY)
+        return Replay(StationConfig.of(settings | {"model": {"miss_cost": cost}}), DAY)
 
     configured = replay(2)
     thresholds = Thresholds(configured)

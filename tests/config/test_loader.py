@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -16,8 +17,7 @@ def test_each_example_loads_and_can_be_stored(file):
     config = load_config(file)
     assert config.state_dir == file.parent / "state"
     for station in config.stations.values():
-        stored = station.model_dump_json(exclude_defaults=True)
-        assert StationConfig.model_validate_json(stored) == station
+        assert StationConfig.of(json.loads(station.stored)) == station
 
 
 def test_names_stay_as_typed_and_numbers_work():

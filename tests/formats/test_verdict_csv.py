@@ -15,7 +15,7 @@ NAN = float("nan")
 
 
 def table(sensors, values, extras=None, **columns):
-    config = StationConfig.model_validate({"sensors": sensors})
+    config = StationConfig.of({"sensors": sensors})
     block = Block.of(np.arange(len(values)) * 10**9, values, columns.pop("label", -1), extras)
     rows, shape = len(values), block.values.shape
     verdicts = Verdicts(

@@ -17,7 +17,7 @@ from zipfile import ZipFile
 from charset_normalizer import from_bytes
 from pydantic_core import from_json
 
-from streamnb.config.base import suggest
+from streamnb.config.section import suggest
 from streamnb.errors import StreamnbError
 from streamnb.formats.history.delimited import MAX_CELL_LINES, Grid, split_lines
 from streamnb.formats.history.options import Notes, Options

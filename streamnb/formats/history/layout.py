@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from streamnb.config.base import suggest
+from streamnb.config.section import suggest
 from streamnb.formats.history.dates import is_clock, is_date, is_epoch, is_serial
 from streamnb.formats.history.naming import Column, is_unit, key, name_columns, tidy, words
 from streamnb.formats.history.numbers import is_number

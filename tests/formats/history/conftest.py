@@ -24,7 +24,7 @@ def read(tmp_path):
                 content = path
             paths.append(content)
         sensors = sensors if isinstance(sensors, dict) else {name: {} for name in sensors}
-        station = StationConfig.model_validate({"sensors": sensors})
+        station = StationConfig.of({"sensors": sensors})
         history = reader.Reader(paths, station, ZoneInfo(zone), Options(**options))
         block = Block.join(list(history))
         return SimpleNamespace(

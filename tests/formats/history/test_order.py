@@ -85,7 +85,7 @@ def test_a_repeated_text_goes_with_its_value(read):
 
 @pytest.mark.parametrize("step", [1, -1])
 def test_memory_does_not_grow_with_the_file(tmp_path, step):
-    station = StationConfig.model_validate({"sensors": {name: {} for name in "abcdefgh"}})
+    station = StationConfig.of({"sensors": {name: {} for name in "abcdefgh"}})
     peaks = []
     for count in (10_000, 30_000):
         path = tmp_path / "long.csv"
