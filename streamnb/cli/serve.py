@@ -30,6 +30,7 @@ def run(file: Path) -> None:
         signal.signal(signal.SIGINT, lambda *_: service.stop())
         signal.signal(signal.SIGHUP, lambda *_: service.reload(file))
         logging.info("metrics on http://%s:%d/metrics", config.metrics.host, service.metrics_port)
+        gc.collect()
         gc.freeze()  # what exists now lives for good
         gc.set_threshold(2000)
         gc.enable()

@@ -3,7 +3,6 @@
 pydantic's own models would do the same, for 7 MB more memory and a start slower by a fifth.
 """
 
-import difflib
 from collections.abc import Callable, Iterable
 from dataclasses import MISSING, Field, dataclass, field, fields
 from functools import cache, partial, reduce
@@ -36,6 +35,8 @@ class MisplacedError(ValueError):
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Name the choice nearest to `word`, or list the choices."""
+    import difflib  # a running service rarely needs it
+
     by_case = {choice.casefold(): choice for choice in choices}
     if near := difflib.get_close_matches(word[:200].casefold(), by_case, n=1):
         return f"did you mean {by_case[near[0]]!r}?"

@@ -1,5 +1,6 @@
 """Verdicts and alarms as the JSON that is published."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic_core import to_json
@@ -11,9 +12,18 @@ from streamnb.monitor.verdicts import Verdicts
 _TIME_KEYS = ("time", "since", "ended", "until", "from", "to")
 
 
-def verdict_bodies(station: str, verdicts: Verdicts) -> list[dict[str, Any]]:
-    bodies = [
-        {
+def verdict_bodies(station: str, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
+    """One at a time, as a whole batch of them takes much memory."""
+    block, timing = verdicts.block, verdicts.timing
+    columns = verdicts.status, verdicts.p_alert, verdicts.alarm, timing.late
+    for time, reasons, wrong_clock, status, p_alert, alarm, late in zip(
+        format_times(block.time),
+        verdicts.reasons(),
+        (timing.time != block.time).tolist(),
+        *(column.tolist() for column in columns),
+        strict=True,
+    ):
+        body = {
             "station": station,
             "time": time,
             "status": STATUS_NAMES[status],
@@ -21,20 +31,11 @@ def verdict_bodies(station: str, verdicts: Verdicts) -> list[dict[str, Any]]:
             "alarm": alarm,
             "reasons": reasons,
         }
-        for time, status, p_alert, alarm, reasons in zip(
-            format_times(verdicts.block.time),
-            verdicts.status.tolist(),
-            verdicts.p_alert.tolist(),
-            verdicts.alarm.tolist(),
-            verdicts.reasons(),
-            strict=True,
-        )
-    ]
-    for row in verdicts.timing.late.nonzero()[0].tolist():
-        bodies[row]["late"] = True
-    for row in (verdicts.timing.time != verdicts.block.time).nonzero()[0].tolist():
-        bodies[row]["wrong_clock"] = True
-    return bodies
+        if late:
+            body["late"] = True
+        if wrong_clock:
+            body["wrong_clock"] = True
+        yield body
 
 
 def encode(body: object) -> bytes:

@@ -1,7 +1,8 @@
 """A station's verdicts on a block, and the reasons behind them."""
 
 import math
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,26 +75,26 @@ class Verdicts(NamedTuple):
     why: NDArray[np.uint16]
     changes: list[Change]
 
-    def reasons(self, rows: Any = slice(None)) -> list[list[Reason]]:
-        """For each of `rows`, the sensors with a finding, weightiest first.
+    def reasons(self) -> Iterator[list[Reason]]:
+        """For each row, the sensors with a finding, weightiest first.
 
         With no finding, the reason is the one sensor that is furthest from what was expected.
         """
-        values, expected = self.block.values[rows], self.expected[rows]
+        values, expected = self.block.values, self.expected
         with np.errstate(all="ignore"):
-            sigmas = (values - expected) / self.sigma[rows]
-        rank = _RANK[self.why[rows]]
+            sigmas = (values - expected) / self.sigma
+        rank = _RANK[self.why]
         rank[(rank == _NOT_JUDGED) & np.isnan(values)] = _NOT_MEASURED
-        rank[(rank == _AS_EXPECTED) & (self.status[rows] == UNKNOWN)[:, None]] = _NOT_JUDGED
+        rank[(rank == _AS_EXPECTED) & (self.status == UNKNOWN)[:, None]] = _NOT_JUDGED
         order = (rank + 0.5 / (1 + np.fmax(np.abs(sigmas), 0))).argsort(kind="stable")
-        counts = np.maximum((rank < _AS_EXPECTED).sum(axis=1), 1)
+        counts = np.minimum(np.maximum((rank < _AS_EXPECTED).sum(axis=1), 1), MAX_REASONS)
         row, place = (np.arange(min(order.shape[1], MAX_REASONS)) < counts[:, None]).nonzero()
         at = row, order[row, place]
         names, units = self.config.names, [sensor.unit for sensor in self.config.sensors.values()]
         numbers = np.array((values[at], *rounded(expected[at], sigmas[at])))
         if np.count_nonzero(absent := ~np.isfinite(numbers)):
             numbers = np.where(absent, np.array(None), numbers)
-        found = [
+        found = (
             {
                 "sensor": names[column],
                 "cause": _CAUSE_NAMES[cause],
@@ -105,11 +106,9 @@ class Verdicts(NamedTuple):
             for column, cause, value, centre, size in zip(
                 at[1].tolist(), rank[at].tolist(), *numbers.tolist(), strict=True
             )
-        ]
-        ends = np.minimum(counts, MAX_REASONS).cumsum().tolist()
-        reasons = [found[start:stop] for start, stop in pairwise([0, *ends])]
-        for index in self.block.extras[rows].nonzero()[0].tolist():
-            extras = self.block.extras[rows][index]
-            for reason in reasons[index]:
+        )
+        for count, extras in zip(counts.tolist(), self.block.extras.tolist(), strict=True):
+            reasons: list[Reason] = [next(found)] if count == 1 else [*islice(found, count)]
+            for reason in reasons if extras else ():
                 reason["value"] = extras.get(reason["sensor"], reason["value"])
-        return reasons
+            yield reasons

@@ -3,7 +3,7 @@
 import logging
 import zlib
 from collections import defaultdict
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -119,17 +119,16 @@ class Intake:
             return
         self._count(name, verdicts, clock)
 
-        bodies, kept, row, start = verdict_bodies(name, verdicts), new.tolist(), 0, 0
+        bodies, kept = verdict_bodies(name, verdicts), iter(new.tolist())
+        payloads = []
         for _, decoded in deliveries:
             size = len(decoded.readings)
-            stop = start + (size if judged == len(kept) else sum(kept[row : row + size]))
-            if decoded.array and stop > start:
-                for payload in encode_array(bodies[start:stop], most_bytes):
-                    site.publish(name, "verdicts", payload)
-            else:
-                for body in bodies[start:stop]:
-                    site.publish(name, "verdicts", encode(body))
-            row, start = row + size, stop
+            count = size if judged == len(new) else sum(islice(kept, size))
+            if count and decoded.array:
+                payloads += encode_array([*islice(bodies, count)], most_bytes)
+            elif count:
+                payloads.append(encode(next(bodies)))
+        site.publish(name, "verdicts", *payloads)
         site.announce(name, last.received, verdicts.changes)
 
     def _count(self, name: str, verdicts: Verdicts, clock_before: int) -> None:

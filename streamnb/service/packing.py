@@ -27,7 +27,7 @@ def pack(state: State) -> bytes:
         return {_ARRAY: [value.dtype.str, value.shape, value.size, place]}
 
     text = json.dumps(state, default=set_aside, separators=(",", ":"))
-    return seal(text.encode() + b"\n" + arrays)
+    return seal(text.encode(), b"\n", arrays)
 
 
 def unpack(blob: bytes) -> State:
@@ -43,9 +43,12 @@ def unpack(blob: bytes) -> State:
     return state
 
 
-def seal(data: bytes) -> bytes:
-    """`data` with a checksum: SQLite checks its structure, not its contents."""
-    return data + zlib.crc32(data).to_bytes(4)
+def seal(*parts: bytes | bytearray) -> bytes:
+    """The parts joined, with a checksum: SQLite checks its structure, not its contents."""
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return b"".join((*parts, checksum.to_bytes(4)))
 
 
 def unseal(blob: bytes) -> memoryview:

@@ -124,8 +124,9 @@ class Site:
         if names != self.store.setting("served"):
             self.store.set_setting("served", names)
 
-    def publish(self, station: str, topic: str, payload: bytes, retain: bool = False) -> None:
-        self._outgoing.append((f"{self.config.mqtt.prefix}/{station}/{topic}", payload, retain))
+    def publish(self, station: str, topic: str, *payloads: bytes, retain: bool = False) -> None:
+        topic = f"{self.config.mqtt.prefix}/{station}/{topic}"
+        self._outgoing += [(topic, payload, retain) for payload in payloads]
 
     def forget_announcements(self) -> None:
         """The broker may have lost the retained alarms, so each is to be announced again."""

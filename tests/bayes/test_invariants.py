@@ -14,7 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from streamnb import BernoulliNB, GaussianNB, MultinomialNB, TokenNB, bayes
+from streamnb import BernoulliNB, GaussianNB, MultinomialNB, TokenNB
+from streamnb.bayes import bernoulli, gaussian, moments, multinomial, tokens
 
 TABULAR = [GaussianNB, MultinomialNB, BernoulliNB]
 every_model = pytest.mark.parametrize("kind", [*TABULAR, TokenNB])
@@ -210,7 +211,7 @@ def test_extra_memory_does_not_grow_with_the_batch(kind):
 
 def test_the_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    modules = [bayes.bernoulli, bayes.gaussian, bayes.moments, bayes.multinomial, bayes.tokens]
+    modules = [bernoulli, gaussian, moments, multinomial, tokens]
     manual = Path(__file__).parents[2] / "docs" / "library.md"
     results = [*map(doctest.testmod, modules), doctest.testfile(str(manual), module_relative=False)]
     assert all(result.attempted and not result.failed for result in results)

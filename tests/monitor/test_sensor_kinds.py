@@ -37,7 +37,7 @@ def verdict(change, sensors=SENSORS):
     extras = [{k: v for k, v in row.items() if isinstance(v, str | dict)} for row in rows]
     block = stream(values, label, extras=extras)
     verdicts = Station(station(sensors)).process(block, int(block.time[-1]))
-    reasons = verdicts.reasons([-1])[0]
+    reasons = list(verdicts.reasons())[-1]
     named = [reason["sensor"] for reason in reasons if reason["cause"] == "deviation"]
     return verdicts.status[-1], named, verdicts.p_alert[-1]
 

@@ -98,7 +98,7 @@ def test_a_reading_of_loads_alone_says_what_it_lacks(trained):
     rows.values[:, 1:] = NAN
     verdicts = trained.process(rows, NOW)
     assert verdicts.status[0] == UNKNOWN
-    assert verdicts.reasons()[0][0]["cause"] == "not_measured"
+    assert next(verdicts.reasons())[0]["cause"] == "not_measured"
     assert trained.condition(NOW)["status"] == "normal"
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.bayes import BernoulliNB, MultinomialNB, TokenNB
 from streamnb.monitor.block import ALERT, NORMAL, Codes, Floats, State
 
 MAX_WORDS = 4000
@@ -40,6 +39,11 @@ class Discrete:
 
     def __init__(self, name: str, kind: str, state: State | None) -> None:
         self.name, self._kind = name, kind
+        # Not imported before, as most stations have only gauges.
+        from streamnb.bayes.bernoulli import BernoulliNB
+        from streamnb.bayes.multinomial import MultinomialNB
+        from streamnb.bayes.tokens import TokenNB
+
         model: Any = {"switch": BernoulliNB, "counts": MultinomialNB, "text": TokenNB}[kind]
         self._model: Any = model.from_dict(state["model"]) if state else model()
         self._rows: list[int] = list(state["rows"]) if state else [0, 0]

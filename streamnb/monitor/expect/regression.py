@@ -65,7 +65,8 @@ def _products(loads: Floats, season: Floats) -> Floats:
     np.multiply(value, value, out=by_kind[_WIDTH])
     np.subtract(value, by_kind[1 + _DAYS : 2 + _WEEKS], out=by_kind[_WIDTH + 1 :])
     terms = terms_for(count)
-    products: Floats = variables.take(terms.left, axis=0) * variables.take(terms.right, axis=0)
+    products: Floats = variables.take(terms.left, axis=0)
+    products *= variables.take(terms.right, axis=0)
     return products
 
 
