@@ -78,8 +78,13 @@ class Link:
         """Whether the broker has answered all that was published."""
         return not self._in_flight
 
+    @property
+    def can_publish(self) -> bool:
+        """Refilling half a window at a time saves system calls and keeps both ends busy."""
+        return self.connected and 2 * len(self._in_flight) <= self._window and self._outbox.waiting
+
     def poll(self, timeout: float) -> None:
-        """Connect if it is time, wait at most `timeout`, then read all that has arrived."""
+        """Connect if it is time, wait at most `timeout`, then read what has arrived."""
         if self._client is None:
             if time.monotonic() < self._connect_at:
                 time.sleep(min(timeout, _FIRST_PAUSE))
@@ -95,6 +100,8 @@ class Link:
             while events != self._events and (not self.full or not self.connected):
                 events = self._events
                 client.loop_read()
+                if self.can_publish:  # the broker works on those while we read on
+                    break
             _set_option(sock, "TCP_QUICKACK", 1)
             client.loop_misc()
         if client.socket() is None:
@@ -119,10 +126,8 @@ class Link:
             if self.subscribed and self._status != self._status_sent:
                 self._status_sent = self._status
                 self._in_flight[client.publish(self.config.status, self._status, 1, True).mid] = 0
-            room = self._window - len(self._in_flight)
-            # Refilling half a window at a time saves system calls and keeps both ends busy.
-            if self._outbox.waiting and 2 * room >= self._window and not client.want_write():
-                rows = self._outbox.next(room)
+            if self.can_publish and not client.want_write():
+                rows = self._outbox.next(self._window - len(self._in_flight))
                 for id_, topic, payload, retain in rows:
                     if len(payload) > self.most_bytes:
                         self._refused(id_, "Packet too large")

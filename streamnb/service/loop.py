@@ -154,7 +154,7 @@ class Service:
     def _use_idle_moment(self) -> None:
         if self._chore:
             self._do_chore()
-        elif self.link.idle:
+        elif self._quiet:
             self.site.store.fold_log()
 
     @property
@@ -165,7 +165,13 @@ class Service:
             return None
         if site.relearning:
             return lambda: site.relearn(next(iter(site.relearning)), 0)
-        return site.save_ripe if site.ripe and self.link.idle else None
+        return site.save_ripe if site.ripe and self._quiet else None
+
+    @property
+    def _quiet(self) -> bool:
+        """Whether nothing is on its way in or out."""
+        link = self.link
+        return link.idle and not link.inbox and not (link.connected and self.site.outbox.waiting)
 
     def _do_chore(self) -> None:
         try:
