@@ -52,6 +52,14 @@ class Intake:
         self._ignore = site.config.mqtt.other_stations == "ignore"
 
     def receive(self, messages: list[Message], most_bytes: int) -> None:
+        """Where the topic tells the station, only one station's readings are decoded at once."""
+        groups: defaultdict[str, list[Message]] = defaultdict(list)
+        for message in messages:
+            groups["" if self._config.sources else message.topic.rpartition("/")[0]].append(message)
+        for group in groups.values():
+            self._receive(group, most_bytes)
+
+    def _receive(self, messages: list[Message], most_bytes: int) -> None:
         """Readings are judged a station at a time, but never out of order with a command."""
         waiting: defaultdict[str, list[tuple[Message, Decoded]]] = defaultdict(list)
         decode = self._decoder.decode

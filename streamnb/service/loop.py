@@ -214,7 +214,7 @@ class Service:
         # numpy pays by the block, so under load each station should get several readings a batch.
         patterns = len(config.stations) > len(config.named_stations)
         stations = config.max_stations if patterns else len(config.stations)
-        receive_most = min(max(120 * stations, 500), 16_000)
+        receive_most = min(500 * stations, 16_000)
         return Link(config.mqtt, client_id, site.outbox, wanted, outdated, receive_most)
 
     def _close_link(self) -> None:
