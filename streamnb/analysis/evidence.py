@@ -10,6 +10,7 @@ from streamnb.analysis.envelope import Envelope
 from streamnb.analysis.scores import Piece, Run, Scores
 from streamnb.config import StationConfig
 from streamnb.monitor.block import ALERT, NORMAL, UNKNOWN, Floats, Why
+from streamnb.monitor.columns import hold
 from streamnb.monitor.limits import ACTION
 from streamnb.monitor.verdicts import BAND, CAUSES, Verdicts
 
@@ -91,11 +92,10 @@ class Evidence:
         self.judged += (why & Why.JUDGED > 0).sum(axis=0)
         self.alerts += alerting.sum(axis=0)
         self.faults += (why & (Why.OUT_OF_RANGE | Why.STUCK) > 0).sum(axis=0)
-        newest = np.maximum.accumulate(~absent * np.arange(1, len(values) + 1)[:, None])
-        held = np.take_along_axis(np.vstack([self._latest, values]), newest, axis=0)
+        held = hold(self._latest, values)[1:]
         self._latest, load = held[-1].copy(), held[:, self._loads]
+        sigmas = np.where(absent, np.nan, verdicts.sigmas)
         with np.errstate(all="ignore"):
-            sigmas = (values - expected) / verdicts.sigma
             self.sensors.add(
                 verdicts.timing.time,
                 measured=_at_load(values, load),

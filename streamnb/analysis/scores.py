@@ -7,7 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.config.base import YEAR
-from streamnb.monitor.block import ALERT, NORMAL, UNKNOWN, UNLABELLED, Codes, Mask, Times
+from streamnb.monitor.block import (
+    ALERT,
+    NORMAL,
+    UNKNOWN,
+    UNLABELLED,
+    Codes,
+    Mask,
+    Times,
+    confusion_of,
+)
 
 MONTH = YEAR // 12
 
@@ -89,7 +98,6 @@ class Scores:
 
     def __init__(self) -> None:
         self.confusion = np.zeros((3, 3), np.int64)
-        """Readings by [label, status]; the code -1 indexes the last row or column."""
         self.events = Runs()
         self.alarms = Runs()
         self._labelled_span: tuple[int, ...] = ()
@@ -98,7 +106,7 @@ class Scores:
         """Score the next readings, in order of arrival."""
         if not len(time):
             return
-        self.confusion += np.bincount(label % 3 * 3 + status % 3, minlength=9).reshape(3, 3)
+        self.confusion += confusion_of(label, status)
         event, labelled = label == ALERT, label != UNLABELLED
         self.events.add(time, event, alarm, labelled)
         self.alarms.add(time, alarm, event, labelled)

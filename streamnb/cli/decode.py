@@ -36,7 +36,7 @@ def decode(config: Config, topic: str, file: BinaryIO) -> None:
         sensors = station.sensors if station else {}
         for moment, values, label, extras in result.readings:
             measured: dict[str, Any] = {
-                name: float(value)
+                name: value
                 for (name, sensor), value in zip(sensors.items(), values, strict=True)
                 if value == value and value not in sensor.missing
             }

@@ -25,9 +25,7 @@ class DurationType(click.ParamType[int]):
 
 def pick_station(config: Config, name: str | None) -> tuple[str, StationConfig]:
     """The station that `--station` names, or the only one."""
-    named = config.named_stations
-    if name is None and len(config.stations) == len(named) == 1:
-        name = named[0]
+    name, named = config.only_station if name is None else name, config.named_stations
     if name is None or (station := config.station(name)) is None:
         fault = "name a station with --station" if name is None else f"there is no station {name!r}"
         hints = [suggest(name or "", named)] if named else []

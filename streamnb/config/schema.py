@@ -9,11 +9,11 @@ from streamnb.config.base import DAY, IN_BYTES, IN_TIME, SECOND, YEAR, ConfigPat
 from streamnb.config.section import MisplacedError, Section, after, before, bounds
 from streamnb.config.sources import Source, Zone, check_sources
 from streamnb.config.station import StationConfig
+from streamnb.config.topics import check_unshared
 
 
 def _topic(topic: str) -> str:
-    if topic.startswith("$"):
-        raise ValueError("a `$` topic such as $share/ would split a station's readings; remove it")
+    check_unshared(topic)
     if "+" in topic or "#" in topic or topic.endswith("/"):
         raise ValueError("cannot hold `+` or `#`, or end in `/`; remove it")
     return topic
@@ -117,6 +117,13 @@ class Config(Section):
     def named_stations(self) -> list[str]:
         """The stations that are not patterns."""
         return [name for name in self.stations if "*" not in name]
+
+    @property
+    def only_station(self) -> str | None:
+        """The station that needs no naming, if there is just one."""
+        return (
+            self.named_stations[0] if len(self.stations) == len(self.named_stations) == 1 else None
+        )
 
     def station(self, name: str) -> StationConfig | None:
         """The block that serves `name`: its own, or else the first pattern that fits it."""

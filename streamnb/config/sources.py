@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from streamnb.config.schema import Config
 
 MAX_SOURCES = 1000
-_OWN_TOPICS = "readings", "labels", "commands", "verdicts", "alarm", "state", "rejected", "answers"
+_OWN_TOPICS = "readings", "labels", "commands", "verdicts", "alarm", "rejected", "answers"
 
 
 def _balanced(text: str) -> str:
@@ -80,11 +80,7 @@ class Source(Section):
         """`station`, or else the topic's `{station}`, or else the only station."""
         if self.station or "station" in self.captures:
             return self.station or "{station}"
-        return (
-            config.named_stations[0]
-            if len(config.stations) == len(config.named_stations) == 1
-            else None
-        )
+        return config.only_station
 
     def __post_init__(self) -> None:
         for key in ("records", "values", "label", "time"):

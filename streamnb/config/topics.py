@@ -9,10 +9,14 @@ Filter = tuple[str, ...]
 """The levels of an MQTT topic filter."""
 
 
+def check_unshared(topic: str) -> None:
+    if topic.startswith("$"):
+        raise ValueError("a `$` topic such as $share/ would split a station's readings; remove it")
+
+
 def check_pattern(pattern: str) -> str:
     """Return `pattern`, or raise ValueError if it is not one."""
-    if pattern.startswith("$"):
-        raise ValueError("a `$` topic such as $share/ would split a station's readings; remove it")
+    check_unshared(pattern)
     names = CAPTURE.findall(pattern)
     if not all(name.isidentifier() and name.isascii() for name in names):
         raise ValueError("a capture needs a plain name; write it like {device}")

@@ -25,7 +25,7 @@ from streamnb.monitor.block import ALERT, NORMAL, UNLABELLED
 _TOPIC_ONLY = Record("", {})
 
 
-class Message:
+class Mapper:
     """One message on its way through the sources that match its topic.
 
     Many sources may share a message, one for each device in it. So it is parsed, cut into records

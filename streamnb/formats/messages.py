@@ -123,6 +123,6 @@ def unknown_station(name: str) -> tuple[str, str]:
 
 
 @lru_cache(1024)
-def columns_of(names: tuple[str, ...]) -> dict[str, int]:
+def columns_by_name(names: tuple[str, ...]) -> dict[str, int]:
     """Each sensor's column, by its name with the letter case folded."""
     return {name.casefold(): column for column, name in enumerate(names)}

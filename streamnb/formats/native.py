@@ -1,18 +1,25 @@
 """The payload of `<prefix>/<station>/readings`: an object keyed by sensor, or an array of them."""
 
-from collections.abc import Collection
 from datetime import tzinfo
 from functools import lru_cache
-from math import hypot, nan
+from math import nan
 from typing import Any
 
 from streamnb.config import StationConfig
 from streamnb.config.section import suggest
-from streamnb.formats.messages import Decoded, Problems, Reading, check_count, columns_of, read_json
+from streamnb.formats.messages import (
+    Decoded,
+    Problems,
+    Reading,
+    check_count,
+    columns_by_name,
+    read_json,
+)
 from streamnb.formats.times import parse_time
 from streamnb.formats.values import MAX_VALUE, parse_label, parse_value, quote
 from streamnb.monitor.block import UNLABELLED
 
+_LEAST = -MAX_VALUE
 _Fault = tuple[str, str, object]
 """Reason, key and cause."""
 
@@ -32,14 +39,6 @@ class _Unknown:
         return f"is not a sensor of this station; {_hint(self.key, self.names)}"
 
 
-def _all_plain(values: Collection[Any]) -> bool:
-    """Whether these are numbers that `parse_number` would leave as they are."""
-    try:
-        return hypot(*values) <= MAX_VALUE and bool not in map(type, values)
-    except (TypeError, OverflowError):
-        return False
-
-
 class NativeReader:
     """Reads the messages of the stations that one block of the config serves."""
 
@@ -47,9 +46,13 @@ class NativeReader:
         self._zone = zone
         self._names = station.names
         self._kinds = [sensor.kind for sensor in station.sensors.values()]
-        self._blank = dict.fromkeys(self._names, nan)
-        self._columns = columns_of(self._names)
-        self._gauges = {name for name, sensor in station.sensors.items() if sensor.kind == "gauge"}
+        self._blank = [nan] * len(self._names)
+        self._columns = columns_by_name(self._names)
+        self._gauges = {
+            name: column
+            for column, name in enumerate(self._names)
+            if self._kinds[column] == "gauge"
+        }
 
     def read(self, station: str, payload: bytes, received: int) -> Decoded:
         """The message's readings and problems, or PayloadError."""
@@ -79,15 +82,17 @@ class NativeReader:
             faults.append(("bad_shape", "", cause))
             return None
         time, label = item.pop("time", None), item.pop("label", None)
-        # The service's hot path: plain numbers under gauges' exact names are taken all at once.
-        others: dict[str, Any] = {}
-        if not self._gauges.issuperset(item):
-            others = {key: item.pop(key) for key in [*item] if key not in self._gauges}
-        if not _all_plain(item.values()):
-            others = {k: item.pop(k) for k in [*item] if not _all_plain([item[k]])} | others
-        values, extras = [*(self._blank | item).values()], {}
-        for key, value in others.items():
-            folded = key.strip().casefold()
+        values, gauges, extras, others = self._blank.copy(), self._gauges, {}, []
+        # The service's hot path: a plain number under a gauge's exact name costs no call.
+        for key, value in item.items():
+            if type(value) is float and _LEAST <= value <= MAX_VALUE and key in gauges:
+                values[gauges[key]] = value
+            elif type(value) is int and _LEAST <= value <= MAX_VALUE and key in gauges:
+                values[gauges[key]] = float(value)
+            else:
+                others.append(key)
+        for key in others:
+            value, folded = item[key], key.strip().casefold()
             if folded == "time" and time is None:
                 time = value
             elif folded == "label" and label is None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streamnb.config import Config
 from streamnb.config.topics import Filter, cover, to_filter
-from streamnb.formats.mapper import Message
+from streamnb.formats.mapper import Mapper
 from streamnb.formats.messages import (
     REASONS,
     Decoded,
@@ -52,10 +52,10 @@ class Decoder:
         if station is None:
             if not rules:
                 return []
-            message = Message(payload, received, self._station, self._ignore)
+            mapper = Mapper(payload, received, self._station, self._ignore)
             for rule, captures in rules:
-                message.feed(rule, captures)
-            return message.result()
+                mapper.feed(rule, captures)
+            return mapper.result()
         if reader is None:
             name, cause = unknown_station(station)
             problems = [Problem("unknown_station", cause)]

@@ -11,7 +11,7 @@ from streamnb.config import Config, SensorConfig, StationConfig
 from streamnb.config.sources import Feed, Source
 from streamnb.config.topics import CAPTURE, to_regex
 from streamnb.formats.devices import ABSENT, Finder, Record
-from streamnb.formats.messages import NO_STATION, columns_of
+from streamnb.formats.messages import NO_STATION, columns_by_name
 from streamnb.formats.times import parse_time
 from streamnb.formats.values import Extra, parse_number, parse_value, quote
 
@@ -87,7 +87,7 @@ class Rule:
         self, scope: Scope, station: StationConfig
     ) -> Iterator[tuple[int, str, object, Feed | None]]:
         """Column, key, raw value and feed for each sensor that the record speaks of."""
-        body, columns, feeds = self._holder(scope), columns_of(station.names), self._feeds
+        body, columns, feeds = self._holder(scope), columns_by_name(station.names), self._feeds
         bare = self.source.format == "value"
         if isinstance(body, dict) and not feeds:
             for key, raw in body.items():
@@ -113,7 +113,7 @@ class Rule:
         if not isinstance(body := self._holder(scope), dict):
             return f"the message has no object at {quote(self.source.values)}"
         names = [scope.fill(template) or template for template in self.source.sensors]
-        if names and columns_of(station.names).keys().isdisjoint(map(str.casefold, names)):
+        if names and columns_by_name(station.names).keys().isdisjoint(map(str.casefold, names)):
             return f"the station has no sensor {quote(names[0])}"
         keys = ", ".join(map(quote, islice(body, 6))) or "none"
         return f"no key is mapped to a sensor; the keys are: {keys}"

@@ -68,9 +68,7 @@ class VerdictWriter:
         block = verdicts.block
         if not len(block.time):
             return
-        with np.errstate(all="ignore"):
-            sigmas = (block.values - verdicts.expected) / verdicts.sigma
-        table = np.stack([block.values, *rounded(verdicts.expected, sigmas)], axis=2)
+        table = np.stack([block.values, *rounded(verdicts.expected, verdicts.sigmas)], axis=2)
         sensors = _lines(table.reshape(len(table), -1))
         for row in block.extras.nonzero()[0].tolist():
             sensors[row] = self._with_extras(sensors[row], block.extras[row])

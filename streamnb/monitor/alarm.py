@@ -81,7 +81,7 @@ class Panel:
         near: Bits,
         values: Floats,
         timing: Timing,
-        inputs: Callable[[int, int], dict[str, Any]] = lambda _row, _column: {},
+        inputs: Callable[[int, int], dict[str, Any]],
     ) -> tuple[Mask, list[Change]]:
         """Move the alarms by a block's findings. Gives `alarm` for each row, and the changes.
 

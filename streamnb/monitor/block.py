@@ -25,6 +25,11 @@ STATUS_NAMES: Final = ("normal", "alert", "unknown")
 LABEL_NAMES: Final = ("normal", "alert", "")
 
 
+def confusion_of(label: Codes, status: Codes) -> NDArray[np.int64]:
+    """Readings counted by [label, status]; the code -1 indexes the last row or column."""
+    return np.bincount(label % 3 * 3 + status % 3, minlength=9).reshape(3, 3)
+
+
 class Why:
     """Bits that say what was found about one value."""
 

@@ -1,6 +1,6 @@
 """One station: its readings in, its verdicts and alarms out."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -83,21 +83,18 @@ class Station:
 
     def process(self, block: Block, received: int) -> Verdicts:
         """Judge each reading, then learn it if it is labelled. `received` is the wall clock."""
-        block = block._replace(values=self.screen.measured(block.values))
-        present = ~np.isnan(block.values)
-        arrived = np.full(len(present), received)
-        return self._judge(
-            block, present, self.timeline.place(block.time, present, arrived), arrived
-        )
+        return self._judge(block, np.full(len(block.time), received), self.timeline.place)
 
     def repeat(self, block: Block, received: Times) -> Verdicts:
         """`process` again, in one go, readings that came at several moments with no wrong time."""
+        return self._judge(block, received, self.timeline.advance)
+
+    def _judge(
+        self, block: Block, received: Times, place: Callable[[Times, Mask, Times], Timing]
+    ) -> Verdicts:
         block = block._replace(values=self.screen.measured(block.values))
         present = ~np.isnan(block.values)
-        timing = self.timeline.advance(block.time, present, received)
-        return self._judge(block, present, timing, received)
-
-    def _judge(self, block: Block, present: Mask, timing: Timing, received: Times) -> Verdicts:
+        timing = place(block.time, present, received)
         impossible = self.screen.impossible(block.values)
         values = np.where(impossible, np.nan, block.values)
         status, p_alert, expected, sigma, why = self.detector.process(

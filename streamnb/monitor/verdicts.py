@@ -75,14 +75,18 @@ class Verdicts(NamedTuple):
     why: NDArray[np.uint16]
     changes: list[Change]
 
+    @property
+    def sigmas(self) -> Floats:
+        """Measured less expected, in sigmas."""
+        with np.errstate(all="ignore"):
+            return (self.block.values - self.expected) / self.sigma
+
     def reasons(self) -> Iterator[list[Reason]]:
         """For each row, the sensors with a finding, weightiest first.
 
         With no finding, the reason is the one sensor that is furthest from what was expected.
         """
-        values, expected = self.block.values, self.expected
-        with np.errstate(all="ignore"):
-            sigmas = (values - expected) / self.sigma
+        values, expected, sigmas = self.block.values, self.expected, self.sigmas
         rank = _RANK[self.why]
         rank[(rank == _NOT_JUDGED) & np.isnan(values)] = _NOT_MEASURED
         rank[(rank == _AS_EXPECTED) & (self.status == UNKNOWN)[:, None]] = _NOT_JUDGED

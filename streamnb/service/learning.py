@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.config import StationConfig
-from streamnb.monitor.block import Codes
+from streamnb.monitor.block import confusion_of
 from streamnb.monitor.detector import Detector
 from streamnb.monitor.screen import Screen
 from streamnb.service.archive import CHUNK, Archive
@@ -27,10 +27,6 @@ Confusion = NDArray[np.int64]
 def step_readings(config: StationConfig) -> int:
     """How many stored readings a station can run through without holding up a verdict for long."""
     return max(CHUNK, _STEP_VALUES // len(config.names))
-
-
-def tally(label: Codes, status: Codes) -> Confusion:
-    return np.bincount(label % 3 * 3 + status % 3, minlength=9)[:6].reshape(2, 3)
 
 
 class Checkpoints:
@@ -96,7 +92,7 @@ class Relearning:
             for column, since in self._resets:
                 values[timing.time < since, column] = np.nan
             self.detector.process(block._replace(values=values), timing)
-            self.confusion += tally(block.label, records.head["status"])
+            self.confusion += confusion_of(block.label, records.head["status"])[:2]
             self.seq = stop
             if stop in ages:
                 self._checkpoints.save(stop, ages[stop], self.detector, self.confusion)

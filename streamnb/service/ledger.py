@@ -11,12 +11,12 @@ import numpy as np
 
 from streamnb.config import StationConfig
 from streamnb.config.schema import StoreConfig
-from streamnb.monitor.block import Block, Mask, State
+from streamnb.monitor.block import Block, Mask, State, confusion_of
 from streamnb.monitor.station import Station
 from streamnb.monitor.verdicts import Verdicts
 from streamnb.service import dropped
 from streamnb.service.archive import CHUNK, Archive
-from streamnb.service.learning import Checkpoints, Relearning, step_readings, tally
+from streamnb.service.learning import Checkpoints, Relearning, step_readings
 from streamnb.service.packing import DamagedError, pack, unpack
 from streamnb.service.records import CELL, HEAD, Records, columns_of
 from streamnb.service.repeats import without_repeats
@@ -132,7 +132,7 @@ class Ledger:
 
     def _count(self, verdicts: Verdicts, clock_before: int) -> None:
         self.seq += len(verdicts.status)
-        self.confusion += tally(verdicts.block.label, verdicts.status)
+        self.confusion += confusion_of(verdicts.block.label, verdicts.status)[:2]
         # No leap of a clock counts for more than a segment, so none can expire the history.
         clock, most = verdicts.timing.clock, self.limits.retention // _SEGMENTS
         elapsed = int(clock[-1]) - clock_before

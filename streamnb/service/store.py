@@ -83,6 +83,7 @@ class Store:
             self.db = stack.enter_context(closing(self._connect("ro")))
             self.db.execute("BEGIN")
             self._check_format()
+            self._page_size: int = self.value("PRAGMA page_size")
             if write:
                 if self.file.stat().st_size < _CHECK_AT_START:
                     check_whole(self.db)
@@ -187,7 +188,7 @@ class Store:
 
     def used_bytes(self) -> int:
         pages = self.value("PRAGMA page_count") - self.value("PRAGMA freelist_count")
-        return int(pages * self.value("PRAGMA page_size"))
+        return int(pages * self._page_size)
 
     def audit(self, time: int, station: str, event: str, who: str, detail: object) -> None:
         row = time, station, event, who, json.dumps(detail, ensure_ascii=False)

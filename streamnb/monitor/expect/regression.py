@@ -114,7 +114,8 @@ class Regression(PerSensor):
 
     def __init__(self, names: Sequence[str], loads: int) -> None:
         super().__init__(names)
-        self._loads, (_, _, self._prior, self._curved) = loads, terms_for(loads)
+        self._loads = loads
+        self._prior, self._curved = terms_for(loads).prior, terms_for(loads).curved
         terms = len(self._prior)
         self.gram = np.zeros((len(names), terms, terms))
         self.cross = np.zeros((len(names), terms))
