@@ -50,7 +50,7 @@ ABLATIONS = {
 
 
 def replay(case):
-    """The status, alarm and reasons of each reading."""
+    """The verdict on each reading."""
     table = pd.DataFrame(case.block.values, columns=list(case.sensors))
     table["time"] = np.datetime_as_string(case.block.time.astype("M8[ns]"), "s")
     table["label"] = np.take(LABEL_NAMES, case.block.label)
@@ -60,7 +60,7 @@ def replay(case):
         command = f"replay config.yaml history.csv --out out.csv --label-delay {case.label_delay}ns"
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             streamnb(command.split(), standalone_mode=False)
-        out = pd.read_csv("out.csv", usecols=["status", "alarm", "reasons"], dtype={"reasons": str})
+        out = pd.read_csv("out.csv", dtype={"reasons": str, "label": str})
     assert len(out) == len(table)
     return out
 
@@ -151,16 +151,27 @@ def simulated(_folder):
     table(title, header, map(row, cases.DAMS))
 
 
+def band(case):
+    """The median sigma of each explained sensor."""
+    out = replay(case)
+    names = [name for name, sensor in case.sensors.items() if "explained_by" in sensor]
+    return [((out[n] - out[f"{n}_expected"]) / out[f"{n}_sigmas"]).median() for n in names]
+
+
 def ablation(folder):
     dam, water = [cases.icold(folder, seed) for seed in SEEDS[:16]], [cases.gecco(folder)]
+    simulated = [cases.simulated(n, SIMULATED_SEEDS[0]) for n in cases.DAMS if "minute" not in n]
+    bands = list(map(band, simulated))
 
     def row(part):
         with patch.object(*ABLATIONS[part]) if part in ABLATIONS else contextlib.nullcontext():
             regression.terms_for.cache_clear()
-            return [part, *scores(ours, dam), *scores(ours, water)]
+            pairs = zip(simulated, bands, strict=True)
+            width = np.mean([np.divide(band(case), whole).mean() for case, whole in pairs])
+            return [part, *scores(ours, dam), *scores(ours, water), f"{width:.2f}"]
 
     header = ["Without", "ICOLD F1", "Called alert", "Caught", "False alarms"]
-    header += ["GECCO F1", *header[2:]]
+    header += ["GECCO F1", *header[2:], "Band"]
     table("Ablation", header, map(row, ["(nothing)", *ABLATIONS]))
     regression.terms_for.cache_clear()
 

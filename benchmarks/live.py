@@ -63,10 +63,12 @@ def drain(broker, consumer, batch):
     return time.perf_counter() - start
 
 
-def throughput(who, total, stations=1, size=1, sensors=9):
-    """Readings a second, from a cold start."""
+def throughput(who, total, stations=1, size=1, sensors=9, rounds=1):
+    """Readings a second in each round of `total` readings. The first is from a cold start."""
+    stream = messages(total * rounds, stations, size, sensors)
     with running(who, workload.config(stations, sensors)) as (broker, consumer):
-        return total / drain(broker, consumer, list(messages(total, stations, size, sensors)))
+        batches = (list(islice(stream, total // size)) for _ in range(rounds))
+        return [total / drain(broker, consumer, batch) for batch in batches]
 
 
 def paced(who, total=3000, rate=100, stations=1):

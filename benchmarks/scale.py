@@ -80,7 +80,7 @@ def by_sensors(folder, count):
         "streamnb", "replay", folder / "config.yaml", file, "--out", folder / "out.csv"
     )
     yield "replay of 20,000 readings", f"{taken:.1f} s"
-    yield "live", f"{live.throughput('streamnb', 10_000, sensors=count):,.0f} msg/s"
+    yield "live", f"{live.throughput('streamnb', 10_000, sensors=count)[0]:,.0f} msg/s"
 
 
 def by_stations(_, count):

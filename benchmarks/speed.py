@@ -9,9 +9,11 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import compileall
 import json
-import statistics
 import tempfile
 from pathlib import Path
+
+import numpy as np
+import psutil
 
 import streamnb
 from benchmarks import estimators, live, scale, workload
@@ -28,7 +30,7 @@ def row(what, ours, peer, unit, more_is_better=False):
 def both(measure, *arguments, repeats=1):
     """Ours and the peer's, measured in turn; the medians of several runs."""
     runs = [[measure(who, *arguments) for who in ("streamnb", "peer")] for _ in range(repeats)]
-    return runs[0] if repeats == 1 else map(statistics.median, zip(*runs, strict=True))
+    return np.median(runs, axis=0)
 
 
 def replay(who, total):
@@ -42,16 +44,23 @@ def replay(who, total):
 
 def main():
     compileall.compile_dir(Path(streamnb.__file__).parent, quiet=1)  # as an install does
+    before = psutil.cpu_times()
     print("| Work | streamnb | Peer | Ratio |\n|---|---|---|---|")
-    for what, unit, *load in (
-        ("One reading a message, 1 station", "msg/s", 40_000),
-        ("One reading a message, 100 stations", "msg/s", 100_000, 100),
-        ("100 readings a message", "readings/s", 100_000, 1, 100),
+    for names, unit, load in (
+        (["One reading a message, 1 station"], "msg/s", (40_000,)),
+        (
+            ["The same, 100 stations, their first 1,000 readings", "Their next 1,000"],
+            "msg/s",
+            (100_000, 100, 1, 9, 2),
+        ),
+        (["100 readings a message"], "readings/s", (100_000, 1, 100)),
     ):
-        row(what, *both(live.throughput, *load, repeats=3), unit, more_is_better=True)
-    for total in (5000, 300_000):
-        row(f"`replay` of {total:,} readings, file to file", *both(replay, total), "s")
-    (ours, written), (peer, _) = both(live.paced)
+        for what, ours, peer in zip(names, *both(live.throughput, *load, repeats=3), strict=True):
+            row(what, ours, peer, unit, more_is_better=True)
+    for total, repeats in ((5000, 5), (300_000, 1)):
+        what = f"`replay` of {total:,} readings, file to file"
+        row(what, *both(replay, total, repeats=repeats), "s")
+    (ours, written), (peer, _) = both(live.paced, repeats=3)
     row("Reading to verdict at 100 msg/s, p99", ours * 1e3, peer * 1e3, "ms")
     (sizes, batched), (peer_sizes, _) = live.memory("streamnb"), live.memory("peer", 100_000)
     row("Resident memory, idle", sizes[0], peer_sizes[0], "MB")
@@ -61,6 +70,8 @@ def main():
         row(*figures)
     print(f"\nResident memory after 1,000,000 readings: {sizes[-1]:.0f} MB.")
     print(f"Written to disk for a reading: {written:,.0f} bytes alone, {batched:,.0f} under load.")
+    spent = before._make(np.subtract(psutil.cpu_times(), before))
+    print(f"Time lost to other virtual machines: {getattr(spent, 'steal', 0) / sum(spent):.0%}.")
 
 
 if __name__ == "__main__":

@@ -106,3 +106,12 @@ def test_an_alarm_that_history_leaves_on_is_told_and_audited(cli, tmp_path):
     cli.file.write_text(json.dumps({"stations": {"weir": {"sensors": {"flow": {}}}}}))
     cli("export", tmp_path / "out", "--station", "dam")
     assert "alarm_raised" in (tmp_path / "out/audit.csv").read_text()
+
+
+def test_export_keeps_a_sensor_whose_name_changed_only_its_case(cli, tmp_path):
+    cli("train", history(tmp_path, readings(0, 5)))
+    cli.file.write_text(json.dumps({"stations": {"dam": {"sensors": {"Level": {"unit": "m"}}}}}))
+    cli("label", "--from", at(0), "--to", at(1), "--label", "none")
+    cli("export", tmp_path / "out")
+    first = next(csv.DictReader((tmp_path / "out/readings.csv").read_text().splitlines()))
+    assert (first["Level"], float(first["level (m)"])) == ("", reading(0)["level"])
