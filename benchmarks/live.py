@@ -99,14 +99,19 @@ def paced(who, total=3000, rate=100, stations=1):
 
 
 def memory(who, total=1_000_000):
-    """Resident MB at first and after each 100,000 readings, and bytes written for a reading."""
+    """Peak resident MB at first and after each 100,000 readings, and bytes written for one."""
     with running(who, workload.config()) as (broker, consumer):
-        process, stream = psutil.Process(consumer.process.pid), messages(total, size=20)
-        sizes = [process.memory_info().rss / 1e6]
+        pid, stream = consumer.process.pid, messages(total, size=20)
+
+        def peak():
+            status = Path(f"/proc/{pid}/status").read_text()
+            return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+        sizes = [peak()]
         while batch := list(islice(stream, 100_000 // 20)):
             drain(broker, consumer, batch)
-            sizes.append(process.memory_info().rss / 1e6)
-        return sizes, process.io_counters().write_bytes / total
+            sizes.append(peak())
+        return sizes, psutil.Process(pid).io_counters().write_bytes / total
 
 
 def start_up(who):

@@ -64,11 +64,11 @@ def main():
     row("Reading to verdict at 100 msg/s, p99", ours * 1e3, peer * 1e3, "ms")
     (sizes, batched), (peer_sizes, _) = live.memory("streamnb"), live.memory("peer", 100_000)
     row("Resident memory, idle", sizes[0], peer_sizes[0], "MB")
-    row("Resident memory after 100,000 readings", sizes[1], peer_sizes[1], "MB")
+    row("Its peak over 100,000 readings", sizes[1], peer_sizes[1], "MB")
     row("Start to ready", *both(live.start_up, repeats=7), "s")
     for figures in estimators.rows():
         row(*figures)
-    print(f"\nResident memory after 1,000,000 readings: {sizes[-1]:.0f} MB.")
+    print(f"\nPeak resident memory over 1,000,000 readings: {sizes[-1]:.0f} MB.")
     print(f"Written to disk for a reading: {written:,.0f} bytes alone, {batched:,.0f} under load.")
     spent = before._make(np.subtract(psutil.cpu_times(), before))
     print(f"Time lost to other virtual machines: {getattr(spent, 'steal', 0) / sum(spent):.0%}.")

@@ -1,14 +1,11 @@
 """The service: read what has arrived, commit once, publish, acknowledge."""
 
-import gc
 import logging
-import os
-import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
@@ -18,6 +15,7 @@ from streamnb.service.broker import check_secrets
 from streamnb.service.intake import Intake, Message, subscriptions
 from streamnb.service.link import Link
 from streamnb.service.metrics import Metrics
+from streamnb.service.process import give_back_memory, no_collections, notify
 from streamnb.service.site import Site
 from streamnb.service.store import CorruptError, DiskError, Store
 from streamnb.service.web import serve
@@ -26,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _TICK = 0.25
 _STATIONS_A_TICK = 25
+_BACKLOG = 100
 _RETRY = 2.0
 _STALLED = 60.0
 
@@ -35,7 +34,7 @@ class Service:
 
     def __init__(self, config: Config) -> None:
         check_secrets(config.mqtt)
-        self._stopping = False
+        self._stopping = self._had_backlog = False
         self._reload: Path | None = None
         self._disk_problem: str | None = None
         self._damage: str | None = None
@@ -73,7 +72,7 @@ class Service:
 
     def run(self) -> None:
         """Serve until `stop`. Any exception ends the loop, so that it is never dead but alive."""
-        _notify("READY=1")
+        notify("READY=1")
         site = self.site
         while not self._stopping:
             link, writable = self.link, time.monotonic() >= self._retry_at
@@ -90,7 +89,7 @@ class Service:
             busy = writable and (self._chore or (link.inbox and not site.outbox.waiting))
             busy = busy or (link.connected and site.outbox.waiting and link.idle)
             link.poll(0 if busy else _TICK)
-        _notify("STOPPING=1")
+        notify("STOPPING=1")
         self._close_link()
         self._write(site.save)
 
@@ -112,7 +111,8 @@ class Service:
 
     def _take_inbox(self) -> None:
         link, oldest = self.link, self.link.inbox[0].received
-        with _no_collections():
+        self._had_backlog |= link.full or len(link.inbox) >= _BACKLOG
+        with no_collections():
             stored = self._store(link.inbox)
         if stored:
             link.stored()
@@ -135,7 +135,7 @@ class Service:
     def _tick(self, writable: bool) -> None:
         self._beat = time.monotonic()
         self._tick_at = self._beat + _TICK
-        _notify("WATCHDOG=1")
+        notify("WATCHDOG=1")
         if file := self._reload:
             self._reload = None
             self._load(file)
@@ -148,6 +148,9 @@ class Service:
             self._look_round()
             if site.relearning:  # so that it also gets on under a flood of readings
                 self._do_chore()
+        if self._had_backlog and self._quiet:
+            self._had_backlog = False
+            give_back_memory()
         problem = self._unhealthy()
         link.set_status({"status": "online", "healthy": not problem, "problem": problem})
 
@@ -259,21 +262,3 @@ class Service:
             "broker_connected": self.link.connected,
             "store_writable": not (self._disk_problem or self._damage),
         }
-
-
-@contextmanager
-def _no_collections() -> Iterator[None]:
-    """A batch makes many objects, all freed by their reference counts when it ends."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-def _notify(message: str) -> None:
-    """Tell systemd, if it asked to be told."""
-    if address := os.environ.get("NOTIFY_SOCKET"):
-        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sock:
-            address = "\0" + address[1:] if address.startswith("@") else address
-            sock.sendto(message.encode(), socket.MSG_DONTWAIT, address)
