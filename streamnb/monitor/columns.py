@@ -1,4 +1,7 @@
-"""Tools for tables with a column for each sensor and NaN where it gave no value."""
+"""Tools for tables with a column for each sensor and NaN where it gave no value.
+
+Tables lie in memory column by column where they can, as numpy is quick only along a long axis.
+"""
 
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar

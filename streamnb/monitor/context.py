@@ -80,7 +80,7 @@ class Rows(NamedTuple):
         return Rows._make([column[rows] for column in self])
 
     def copy(self) -> "Rows":
-        return Rows._make([column.copy() for column in self])
+        return Rows._make([column.copy("F") for column in self])
 
     def state(self) -> State:
         arrays = self.copy()._asdict()

@@ -135,7 +135,7 @@ class Gauges:
 
     def _expect(self, rows: Rows, terms: list[Floats]) -> tuple[Floats, Floats]:
         """What the loads or the baseline give, and the factor by which doubt raises a variance."""
-        centre, doubt = np.zeros((2, len(rows.time), len(self.normal.names)))
+        centre, doubt = np.zeros((2, len(self.normal.names), len(rows.time))).mT
         centre[:, self._baselines] = rows.levels
         for (regression, _, gauges), own in zip(self._groups, terms, strict=True):
             centre[:, gauges], doubt[:, gauges] = regression.predict(own)
@@ -145,7 +145,7 @@ class Gauges:
         expected, sigma = self.normal.expected(values, centre), self.normal.sigma * spread
         sigmas = own = clip((values - expected) / sigma, _LARGEST)
         if len(self._peers.names) > 1:
-            explained, sigmas = self._explained, own.copy()
+            explained, sigmas = self._explained, own.copy("K")
             shared, rest, sigmas[:, explained] = self._peers.condition(own[:, explained])
             expected[:, explained] += shared * sigma[:, explained]
             sigma[:, explained] *= rest

@@ -3,8 +3,10 @@
 When that comes depends only on the rows' order, labels and times, never on how they were grouped.
 """
 
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -80,7 +82,9 @@ class Lessons:
         """
         start, waiting, secret, delay = 0, self.waiting, self._secret, self._delay
         rows, alerts = self._enough()
-        for row, (label, clock) in enumerate(zip(labels, clocks, strict=True)):
+        row = 0
+        while row < len(labels):
+            label, clock = labels[row], clocks[row]
             while secret and secret[0][0] <= clock:
                 self._know(*secret.popleft())
             haste = _HASTE if label == UNLABELLED else 1
@@ -94,15 +98,19 @@ class Lessons:
             if refit or row - start == _LONGEST_RUN:
                 yield start, row, refit
                 start, (rows, alerts) = row, self._enough()
-            self.urgent = row in urgent
+            self.urgent, row = row in urgent, row + 1
             if label == UNLABELLED:
                 continue
             if delay:
                 secret.append((clock + delay, label))
-            elif count and not refit:
-                waiting[label] += 1
-            else:
-                self._know(clock, label)
+                continue
+            self._know(clock, label)
+            if label == NORMAL and not urgent and waiting[ALERT] < alerts:
+                # Pass over the normal rows that follow, up to the first that could bring a refit.
+                stop = min(row + rows - sum(waiting), start + _LONGEST_RUN, len(labels))
+                stop = bisect_left(clocks, self.since + _LONGEST_WAIT, row, max(stop, row))
+                passed = next(compress(range(stop - row), labels[row:stop]), stop - row)
+                waiting[NORMAL], row = waiting[NORMAL] + passed, row + passed
         yield start, len(labels), False
 
     def take(self) -> Rows:
@@ -132,5 +140,7 @@ class Lessons:
         keep = len(pieces[-1].time) - (size - count)
         self.rows.appendleft(pieces[-1].take(slice(keep, None)))
         pieces[-1] = pieces[-1].take(slice(keep))
-        self.rows.appendleft(Rows._make(map(np.concatenate, zip(*pieces, strict=True))))
+        # One layout, however the rows came: the last bits of a sum depend on it.
+        joined = (np.asfortranarray(np.concatenate(each)) for each in zip(*pieces, strict=True))
+        self.rows.appendleft(Rows._make(joined))
         return self.rows[0]

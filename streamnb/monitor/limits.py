@@ -63,7 +63,7 @@ class Limits:
 
     def check(self, values: Floats, timing: Timing) -> tuple[Bits, Bits]:
         """The limits that each value breaks, and those that it is within the deadband of."""
-        broken, near = np.zeros((2, *values.shape), np.uint16)
+        broken, near = np.zeros((2, *values.shape[::-1]), np.uint16).mT
         for bit, sign, bound in self._bounds:
             beyond = (values - bound) * sign
             broken |= (beyond > 0) * bit

@@ -79,7 +79,7 @@ class Model:
         sizes = np.abs(found.sigmas)
         cells = self._odds.cells(sizes, onsets.advance(found.sigmas))
         evidence = self._odds.weigh(found.sigmas, cells)
-        measured, judged = rows.values == rows.values, np.zeros(shape, bool)
+        measured, judged = rows.values == rows.values, np.zeros(shape, bool, "F")
         judged[:, columns] = sizes == sizes
         unfamiliar = np.add.reduce(evidence.alone, axis=1)
         likeness = None if evidence.likeness is None else np.add.reduce(evidence.likeness, axis=1)
@@ -109,7 +109,7 @@ class Model:
         if blamed is not None:
             why[blamed] |= Why.DEVIATES
             status[blamed.any(axis=1)] = ALERT
-        band = np.empty((2, *shape))
+        band = np.empty((2, *shape[::-1])).mT
         band.fill(np.nan)
         band[0][:, columns] = found.expected + 0.0 * found.sigma
         band[1][:, columns] = found.sigma + 0.0 * found.expected

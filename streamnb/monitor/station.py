@@ -92,7 +92,7 @@ class Station:
     def _judge(
         self, block: Block, received: Times, place: Callable[[Times, Mask, Times], Timing]
     ) -> Verdicts:
-        block = block._replace(values=self.screen.measured(block.values))
+        block = block._replace(values=self.screen.measured(np.asfortranarray(block.values)))
         present = ~np.isnan(block.values)
         timing = place(block.time, present, received)
         impossible = self.screen.impossible(block.values)

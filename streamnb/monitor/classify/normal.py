@@ -94,7 +94,7 @@ class Normal(PerSensor):
 
     def ageing(self, idle: Floats) -> Floats:
         """What each row's variance gains, as a share, `idle` days after the last row learned."""
-        idle = idle[:, None] + self.idle
+        idle = (idle + self.idle[:, None]).T
         gain: Floats = self._ageing * idle / (idle + _WANDER)
         return gain
 

@@ -52,7 +52,7 @@ class Peers(PerSensor):
             variance = self._variance + (missing @ self._sizes) ** 2
             mean, spread = (peers @ self._slopes) * (variance < 1), np.sqrt(np.minimum(variance, 1))
         else:
-            mean, spread = peers.dot(self._slopes), self._spread
+            mean, spread = self._slopes.T.dot(peers.T).T, self._spread
         # Peers can sharpen a deviation but not make one: their own faults would do that.
         return mean, spread, clip((sigmas - mean) / spread, 2.0 * np.abs(sigmas))
 

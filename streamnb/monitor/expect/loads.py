@@ -51,7 +51,7 @@ class Loads(PerSensor):
         """
         now = days[:, None]
         (third, second, last), self.heard = earlier(self.heard, now + (values - values))
-        result = np.empty((*values.shape, 1 + len(HALF_LIVES)))
+        result = np.empty((*values.shape, 1 + len(HALF_LIVES)), order="F")
         gaps, held = now - last, values
         if np.count_nonzero(missing := np.isnan(values)):
             held = hold(self.value, values)[1:]
@@ -64,7 +64,7 @@ class Loads(PerSensor):
         # A change is taken to have come evenly since the load's last reading.
         changes = followed[1:] - followed[:-1]
         changes[np.isnan(changes)] = 0.0
-        spread = (gaps + 1e-12)[:, :, None] * -_RATES
+        spread = np.multiply((gaps + 1e-12)[:, :, None], -_RATES, order="F")
         terms = np.expm1(spread) / spread * changes[:, :, None]
         start = 0
         while start < len(days):
@@ -72,7 +72,7 @@ class Loads(PerSensor):
             if epoch != self.epoch:
                 self.sums, self.epoch = self._faded(epoch), epoch
             stop = int(days.searchsorted(epoch + _EPOCH))
-            growth = np.exp((now[start:stop, None] - epoch) * _RATES)
+            growth = np.exp(np.multiply(now[start:stop, None] - epoch, _RATES, order="F"))
             sums = terms[start:stop] * growth
             sums[0] += self.sums
             sums = np.add.accumulate(sums)

@@ -57,7 +57,7 @@ class Ranges(PerSensor):
 
     def records(self, values: Floats, vouched: Mask | None) -> Mask | None:
         """Which values are at a record, if any can be. A `vouched` row counts for the next."""
-        outward = values[:, :, None] * _SIDES
+        outward = np.multiply(values[:, :, None], _SIDES, order="F")
         if not np.count_nonzero(outward > self.reach):
             return None
         reach = self.reach
