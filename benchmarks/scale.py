@@ -4,27 +4,16 @@ python -m benchmarks.scale
 """
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 from benchmarks import live, workload
+from benchmarks.machine import cores_awake, timed
 from streamnb.formats.times import format_time
 from tests.servers import Client, Mosquitto, Service, wait_for
-
-
-def timed(*arguments):
-    """Seconds and peak resident MB of a Python program."""
-    start = time.perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, "-m", *map(str, arguments)], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, arguments
-    return time.perf_counter() - start, usage.ru_maxrss / 1e3
 
 
 def seconds(work):
@@ -88,15 +77,16 @@ def by_stations(_, count):
     with live.running("streamnb", workload.config(count)) as (broker, service):
         yield "live", f"{len(batch) / live.drain(broker, service, batch):,.0f} msg/s"
         yield "resident", f"{service.metric('process_resident_memory_bytes') / 1e6:.0f} MB"
-        yield "metrics scrape", f"{seconds(lambda: service.get('/metrics')):.2f} s"
+        wait_for(lambda: psutil.Process(service.process.pid).cpu_percent(0.5) < 10)
         yield "status", f"{timed('streamnb', 'status', service.file)[0]:.2f} s"
-        wait_for(lambda: service.metric("streamnb_outbox_messages") == 0)
+        yield "metrics scrape", f"{seconds(lambda: service.get('/metrics')):.2f} s"
         service.kill()
         yield "start to ready after a power cut", f"{seconds(service.start):.2f} s"
     stored = live.paced("streamnb", 300, stations=count)[1]
     yield "written for a lone reading", f"{stored / 1e3:.0f} kB"
 
 
+@cores_awake()
 def main():
     for measure, unit, size in (
         (by_history, "values", 1_000_000),

@@ -13,10 +13,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 import streamnb
-from benchmarks import estimators, live, scale, workload
+from benchmarks import estimators, live, workload
+from benchmarks.machine import cores_awake, timed
 
 
 def row(what, ours, peer, unit, more_is_better=False):
@@ -38,13 +38,13 @@ def replay(who, total):
         source, out = workload.write_history(Path(name, "in.csv"), total), Path(name, "out.csv")
         (config := Path(name, "config.yaml")).write_text(json.dumps(workload.config()))
         if who == "peer":
-            return scale.timed("benchmarks.peer", "replay", source, out)[0]
-        return scale.timed("streamnb", "replay", config, source, "--out", out)[0]
+            return timed("benchmarks.peer", "replay", source, out)[0]
+        return timed("streamnb", "replay", config, source, "--out", out)[0]
 
 
+@cores_awake()
 def main():
     compileall.compile_dir(Path(streamnb.__file__).parent, quiet=1)  # as an install does
-    before = psutil.cpu_times()
     print("| Work | streamnb | Peer | Ratio |\n|---|---|---|---|")
     for names, unit, load in (
         (["One reading a message, 1 station"], "msg/s", (40_000,)),
@@ -70,8 +70,6 @@ def main():
         row(*figures)
     print(f"\nPeak resident memory over 1,000,000 readings: {sizes[-1]:.0f} MB.")
     print(f"Written to disk for a reading: {written:,.0f} bytes alone, {batched:,.0f} under load.")
-    spent = before._make(np.subtract(psutil.cpu_times(), before))
-    print(f"Time lost to other virtual machines: {getattr(spent, 'steal', 0) / sum(spent):.0%}.")
 
 
 if __name__ == "__main__":
