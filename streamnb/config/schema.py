@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from streamnb.config.base import DAY, IN_BYTES, IN_TIME, SECOND, YEAR, ConfigPath, Name, Period
+from streamnb.config.base import DAY, IN_BYTES, SECOND, YEAR, ConfigPath, Name, Period
 from streamnb.config.section import MisplacedError, Section, after, before, bounds
 from streamnb.config.sources import Source, Zone, check_sources
 from streamnb.config.station import StationConfig
@@ -61,10 +61,14 @@ class MqttConfig(Section):
     prefix: Topic = "streamnb"
     status_topic: Topic | None = None
     other_stations: Literal["reject", "ignore"] = "reject"
-    keepalive: Annotated[int, bounds(ge=SECOND, le=65535 * SECOND), IN_TIME] = 30 * SECOND
-    session_expiry: Annotated[int, bounds(ge=SECOND), IN_TIME] = 30 * DAY
+    keepalive: Period = 30 * SECOND
+    session_expiry: Period = 30 * DAY
 
     def __post_init__(self) -> None:
+        if not SECOND <= self.keepalive <= 65535 * SECOND:
+            raise MisplacedError("must be from 1s to 18h; write it like 30s", "keepalive")
+        if self.session_expiry < SECOND:
+            raise MisplacedError("must be at least 1s; write it like 30d", "session_expiry")
         if self.password_file and self.password_env:
             raise MisplacedError("cannot go with `password_file`; keep one", "password_env")
         if (self.password_file or self.password_env) and not self.username:

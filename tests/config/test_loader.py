@@ -73,6 +73,7 @@ def test_tls_as_a_switch(value, port):
         ("  a/b: {sensors: {x: {}}}", "stations.a/b", "without `/`"),
         ("timezone: Europe/Pari", "timezone", "did you mean 'Europe/Paris'"),
         ("mqtt: {prefix: $share/group}", "mqtt.prefix", "split a station"),
+        ("mqtt: {keepalive: 1ms}", "mqtt.keepalive", "from 1s to 18h"),
         ("mqtt: {port: 70000}", "mqtt.port", "65535"),
         ("mqtt: {password: hunter2}", "mqtt.password", "did you mean 'password_"),
         ('state_dir: "a\\0"', "state_dir", "null character"),
