@@ -5,7 +5,6 @@ is due and `1e-9` is a number where a number is due.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -138,10 +137,11 @@ def parse_config(text: bytes | str, file: Path = Path("config.yaml")) -> Config:
     """Check the text of a config. Its relative paths start from the folder of `file`."""
     if len(text) > MAX_BYTES:
         raise ConfigError(f"{file}: is over {MAX_BYTES // 10**6} MB; use station patterns")
-    tree, folder = _Tree(yaml.parse(text, _LOADER), file), file.absolute().parent
+    tree = _Tree(yaml.parse(text, _LOADER), file)
     try:
-        config = Config.of(tree.document(), folder)
-        return replace(config, state_dir=folder / config.state_dir)  # the default is relative
+        if isinstance(data := tree.document(), dict):
+            data.setdefault("state_dir", str(Config.state_dir))  # to be placed like any given path
+        return Config.of(data, file.absolute().parent)
     except ValidationError as error:
         raise ConfigError("\n".join(map(tree.explain, error.errors()[:20]))) from None
     except yaml.MarkedYAMLError as error:

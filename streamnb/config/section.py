@@ -1,6 +1,6 @@
 """A section of the config: a frozen dataclass, checked by pydantic-core against its annotations.
 
-pydantic's own models would do the same, for 7 MB more memory and a start slower by a fifth.
+pydantic's own models would do the same, for 5 MB more memory and a start slower by a fifth.
 """
 
 from collections.abc import Callable, Iterable

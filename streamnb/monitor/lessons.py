@@ -109,6 +109,7 @@ class Lessons:
                 # Pass over the normal rows that follow, up to the first that could bring a refit.
                 stop = min(row + rows - sum(waiting), start + _LONGEST_RUN, len(labels))
                 stop = bisect_left(clocks, self.since + _LONGEST_WAIT, row, max(stop, row))
+                # NORMAL is 0, so `compress` finds the first row with any other label.
                 passed = next(compress(range(stop - row), labels[row:stop]), stop - row)
                 waiting[NORMAL], row = waiting[NORMAL] + passed, row + passed
         yield start, len(labels), False
