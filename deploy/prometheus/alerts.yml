@@ -19,6 +19,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.station }}: {{ $labels.sensor }} is far from what it should read."
+          description: &values >-
+            {{- $of := printf "{site=%q, station=%q, sensor=%q, cause=%q}" $labels.site $labels.station $labels.sensor $labels.cause -}}
+            {{ $labels.sensor }}: {{ $labels.cause }}
+            {{- range printf "last_over_time(streamnb_sensor_alarm_value%s[1d])" $of | query }}, read {{ printf "%.6g" .Value }}{{ end }}
+            {{- range printf "last_over_time(streamnb_sensor_alarm_expected%s[1d])" $of | query }}, expected {{ printf "%.6g" .Value }}{{ end }}.
           action: Compare it with its neighbours, follow the dam's response plan, then run `streamnb ack`.
 
       - alert: LimitExceeded
@@ -27,6 +32,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.station }}: {{ $labels.sensor }} is past an action limit ({{ $labels.cause }})."
+          description: *values
           action: Follow the dam's response plan for this limit, then run `streamnb ack`.
 
       - alert: WarningLimitExceeded
@@ -35,6 +41,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.station }}: {{ $labels.sensor }} is past a warning limit ({{ $labels.cause }})."
+          description: *values
           action: Confirm the reading, watch its trend, then run `streamnb ack`.
 
       # Also tells of an alarm that began and ended between two scrapes.
@@ -44,6 +51,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.station }} has an alarm, active or ended, that nobody has acknowledged."
+          description: >-
+            {{- range printf "streamnb_sensor_alarm_value{site=%q, station=%q}" $labels.site $labels.station | query -}}
+            {{ .Labels.sensor }}: {{ .Labels.cause }}, read {{ printf "%.6g" .Value }}. {{ end }}
           action: Look at it with `streamnb status`, then run `streamnb ack`.
 
   - name: streamnb-sensors
@@ -57,12 +67,20 @@ groups:
           action: Check the logger's power, link and account. Read the instruments by hand meanwhile.
 
       - alert: SensorFault
-        expr: streamnb_sensor_fault unless on (site, station) streamnb_silent == 1
+        expr: streamnb_sensor_fault{fault!="wrong_clock"} unless on (site, station) streamnb_silent == 1
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.station }}: {{ $labels.sensor }} is faulty ({{ $labels.fault }})."
           action: Check the instrument and its cable. If you replace it, run `streamnb reset`.
+
+      - alert: SensorClockWrong
+        expr: streamnb_sensor_fault{fault="wrong_clock"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.station }}: the times on {{ $labels.sensor }} are ahead, frozen or set back."
+          action: Set its logger's clock and zone, or the gateway's if all sensors show this. Its limits are still watched.
 
       - alert: StationUnknown
         expr: streamnb_status{status="unknown"} == 1 unless on (site, station) streamnb_silent == 1
@@ -70,7 +88,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.station }} cannot be judged; only its fixed limits are watched."
-          action: "`streamnb status` says why. Train or label a new station; mend a load that is stale."
+          description: >-
+            {{- range printf "streamnb_sensor_unjudged{site=%q, station=%q}" $labels.site $labels.station | query -}}
+            {{ .Labels.sensor }}: {{ .Labels.cause }}. {{ end }}
+          action: "`streamnb status` says why. Train or label a new sensor; mend one that is dead."
 
       - alert: ReadingsRejected
         expr: increase(streamnb_rejected_total{reason!~"retained|refused_command"}[1h]) > 0
@@ -99,13 +120,28 @@ groups:
           summary: streamnb cannot reach its broker. No reading comes in and no alarm goes out.
           action: Check Mosquitto. The service's log names the cause, such as a password or certificate.
 
+      - alert: BrokerFallsShort
+        expr: streamnb_broker_shortfall == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The broker grants less than streamnb needs ({{ $labels.kind }})."
+          action: The service's log names the setting. Allow QoS 1, long sessions and retained messages.
+
+      - alert: ReadingsLost
+        expr: time() - (streamnb_readings_lost_timestamp_seconds > 0) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "Readings may have been lost with the broker's session or from the store ({{ $labels.cause }})."
+          action: The service's log names the cause. Have the loggers send their latest readings again.
+
       - alert: StoreNotWritable
         expr: streamnb_store_writable == 0
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: The disk is full or failing, so no reading is judged.
-          action: Free some space or replace the disk. The broker keeps the readings meanwhile.
+          summary: The disk is full or failing, or the store is damaged or deleted.
+          action: The service's log names the cause and the remedy. The broker keeps the readings meanwhile.
 
       - alert: PublishRefused
         expr: increase(streamnb_publishes_refused_total[1h]) > 0

@@ -91,7 +91,7 @@ class Evidence:
         self.measured += (~absent).sum(axis=0)
         self.judged += (why & Why.JUDGED > 0).sum(axis=0)
         self.alerts += alerting.sum(axis=0)
-        self.faults += (why & (Why.OUT_OF_RANGE | Why.STUCK) > 0).sum(axis=0)
+        self.faults += (why & (Why.OUT_OF_RANGE | Why.NO_VALUE | Why.STUCK) > 0).sum(axis=0)
         held = hold(self._latest, values)[1:]
         self._latest, load = held[-1].copy(), held[:, self._loads]
         sigmas = np.where(absent, np.nan, verdicts.sigmas)

@@ -1,6 +1,7 @@
 """`streamnb decode`: try a message against the config, with no broker."""
 
 import json
+import math
 import time
 from typing import Any, BinaryIO
 
@@ -38,7 +39,7 @@ def decode(config: Config, topic: str, file: BinaryIO) -> None:
             measured: dict[str, Any] = {
                 name: value
                 for (name, sensor), value in zip(sensors.items(), values, strict=True)
-                if value == value and value not in sensor.missing
+                if math.isfinite(value) and value not in sensor.missing
             }
             line = {
                 "station": result.station,

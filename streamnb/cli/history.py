@@ -22,11 +22,11 @@ class History:
     files: tuple[Path, ...]
     options: Options
 
-    def blocks(self, config: Config, station: StationConfig) -> Iterator[Block]:
+    def blocks(self, config: Config, station: StationConfig, all_normal: bool) -> Iterator[Block]:
         """Every reading, oldest first. At the end, what was left out goes to standard error."""
         from streamnb.formats.history.reader import Reader
 
-        reader = Reader(self.files, station, config.zone, self.options)
+        reader = Reader(self.files, station, config.zone, self.options, all_normal)
         with progress() as show:
             for block in reader:
                 yield block

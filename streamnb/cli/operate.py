@@ -32,14 +32,14 @@ def _operator_command(make_body: Callable[..., Body]) -> click.Command:
         from streamnb.service.remote import command
 
         name, _ = pick_station(config, station)
+        account = config.mqtt
         if username:
             source = None if password_file else "STREAMNB_PASSWORD"
             account = replace(
                 config.mqtt, username=username, password_file=password_file, password_env=source
             )
-            config = replace(config, mqtt=account)
         body = make_body(**own) | {"by": by or username or getpass.getuser(), "note": note}
-        click.echo(f"{name}: {command(config, name, body, timeout / 1e9)}")
+        click.echo(f"{name}: {command(config, account, name, body, timeout / 1e9)}")
 
     made = click.command()(config_argument(send))
     for option in (

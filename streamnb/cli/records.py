@@ -16,7 +16,8 @@ _LEFT_OUT = {
     "unlabelled": "had no label, so are stored but not learned; `streamnb label` labels them",
     "repeated": "were already stored and are left as they were; `streamnb label` relabels them",
     "expired": "are from a time whose readings the store has dropped, and were skipped",
-    "late": "came after newer ones: they are learned if labelled, but move no alarm",
+    "late": "came after newer ones; they are judged, and learned if labelled",
+    "conflicting": "differ from an earlier one of the same time; both are stored",
 }
 
 
@@ -32,7 +33,7 @@ def train(config: Config, history: History, station: str | None, label: str | No
     running this twice learns nothing twice.
     """
     name, station_config = pick_station(config, station)
-    blocks = history.blocks(config, station_config)
+    blocks = history.blocks(config, station_config, bool(label))
     counts, alarms = offline.train(config, name, map(assume_normal, blocks) if label else blocks)
     click.echo(f"{name}: learned {counts['normal']} normal and {counts['alert']} alert readings.")
     for kind, text in _LEFT_OUT.items():

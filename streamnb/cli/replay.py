@@ -106,10 +106,10 @@ def replay(
     with ExitStack() as files:
         html = files.enter_context(_replacing(report)) if report else None
         writer = VerdictWriter(files.enter_context(_replacing(out)), settings) if out else None
-        for block in history.blocks(config, settings):
+        for block in history.blocks(config, settings, bool(label)):
             assumed |= bool(label) and UNLABELLED in block.label
             verdicts = run.process(assume_normal(block) if label else block)
-            late += int(verdicts.timing.late.sum())
+            late += int(verdicts.late.sum())
             if writer:
                 writer.write(verdicts)
             if page:
@@ -124,6 +124,4 @@ def replay(
     if caveat := summary.caveat(run.scores):
         click.echo(f"\n{caveat}")
     if late:
-        click.echo(
-            f"\n{late} readings came after newer ones and moved no alarm; check their times."
-        )
+        click.echo(f"\n{late} readings came after newer ones; check their times.")

@@ -19,7 +19,6 @@ def run(file: Path) -> None:
 
     SIGHUP reloads CONFIG. SIGTERM or Ctrl-C stops the service cleanly.
     """
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     gc.disable()
     from streamnb.service.loop import Service
 
@@ -29,6 +28,7 @@ def run(file: Path) -> None:
         signal.signal(signal.SIGTERM, lambda *_: service.stop())
         signal.signal(signal.SIGINT, lambda *_: service.stop())
         signal.signal(signal.SIGHUP, lambda *_: service.reload(file))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
         logging.info("metrics on http://%s:%d/metrics", config.metrics.host, service.metrics_port)
         gc.collect()
         gc.freeze()  # what exists now lives for good
@@ -42,9 +42,12 @@ def run(file: Path) -> None:
 @config_argument
 def check(config: Config) -> None:
     """Check a config and the files it names, and say what it sets up."""
+    from streamnb.monitor.coverage import dam_instruments
+
     check_secrets(config.mqtt)
     for name, station in config.stations.items():
         click.echo(f"{name}:")
+        instruments = dam_instruments(station)
         for sensor_name, sensor in station.sensors.items():
             if sensor.explained_by:
                 role = "explained by " + ", ".join(sensor.explained_by)
@@ -54,5 +57,7 @@ def check(config: Config) -> None:
                 role = "a load"
             else:
                 role = "raw values" if sensor.kind == "gauge" else sensor.kind
-            click.echo(f"  {sensor_name}: {role}")
+            click.echo(
+                f"  {sensor_name}: {role}" + "; a dam instrument" * (sensor_name in instruments)
+            )
     click.echo("The config is valid.")

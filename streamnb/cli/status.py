@@ -10,6 +10,7 @@ import click
 from streamnb.cli.options import config_argument, pick_station
 from streamnb.config import Config
 from streamnb.config.base import format_duration
+from streamnb.formats.verdicts import describe_alarm
 from streamnb.service import offline
 
 _COLOURS = {"normal": "green", "alert": "red", "unknown": "yellow"}
@@ -54,6 +55,8 @@ def _table(summary: dict[str, Any]) -> Iterator[str]:
     for alarm in summary["alarms"]:
         if not alarm["ended"]:
             marks[alarm["sensor"]].add("shelved" if alarm["shelved"] else _LEVELS[alarm["level"]])
+    for name, cause in summary["unjudged"].items():
+        marks[name].add(f"not judged ({cause})")
     rows = [_HEADER] + [
         (
             name,
@@ -80,6 +83,7 @@ def _alarms(summary: dict[str, Any]) -> Iterator[str]:
         by = alarm["acknowledged_by"]
         state = f"acknowledged by {by!r}" if by else "NOT ACKNOWLEDGED"
         state = "shelved" if alarm["shelved"] else state
-        yield f"  ! {alarm['sensor']}: {alarm['cause']} {span}, {state}"
+        unit = summary["sensors"].get(alarm["sensor"], {}).get("unit")
+        yield f"  ! {describe_alarm(alarm, unit)} {span}, {state}"
     for shelf in summary["shelves"]:
         yield "  shelved: {sensor} ({cause}) until {until:.19}Z by {by!r}".format(**shelf)

@@ -45,13 +45,13 @@ class NativeReader:
     def __init__(self, station: StationConfig, zone: tzinfo) -> None:
         self._zone = zone
         self._names = station.names
-        self._kinds = [sensor.kind for sensor in station.sensors.values()]
+        self._sensors = list(station.sensors.values())
         self._blank = [nan] * len(self._names)
         self._columns = columns_by_name(self._names)
         self._gauges = {
             name: column
             for column, name in enumerate(self._names)
-            if self._kinds[column] == "gauge"
+            if self._sensors[column].kind == "gauge"
         }
 
     def read(self, station: str, payload: bytes, received: int) -> Decoded:
@@ -102,8 +102,9 @@ class NativeReader:
             elif column is None or values[column] == values[column]:
                 faults.append(("bad_value", quote(key), "repeats another key; send it once"))
             else:
+                sensor = self._sensors[column]
                 try:
-                    values[column], extra = parse_value(value, self._kinds[column])
+                    values[column], extra = parse_value(value, sensor.kind, sensor.missing)
                     if extra is not None:
                         extras[self._names[column]] = extra
                 except ValueError as error:

@@ -1,9 +1,7 @@
 """One source, applied to one record: its station, its time and its sensors' values."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from itertools import islice
-from math import nan
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -14,6 +12,7 @@ from streamnb.formats.devices import ABSENT, Finder, Record
 from streamnb.formats.messages import NO_STATION, columns_by_name
 from streamnb.formats.times import parse_time
 from streamnb.formats.values import Extra, parse_number, parse_value, quote
+from streamnb.monitor.block import NO_VALUE
 
 TIME_KEYS = "time", "timestamp", "ts"
 
@@ -126,11 +125,9 @@ class Rule:
 def convert(raw: object, feed: Feed | None, sensor: SensorConfig) -> tuple[float, Extra]:
     """`parse_value`, with missing codes tested before scale and offset."""
     codes = feed.missing if feed and feed.missing is not None else sensor.missing
-    if sensor.kind == "gauge":
-        if (number := parse_number(raw)) in codes:
-            return nan, None
-        return parse_number(number * feed.scale + feed.offset) if feed else number, None
-    with suppress(ValueError):
-        if sensor.kind != "text" and parse_number(raw) in codes:
-            return nan, None
-    return parse_value(raw, sensor.kind)
+    number, extra = parse_value(raw, sensor.kind, codes)
+    if sensor.kind != "gauge" or feed is None:
+        return number, extra
+    if number in (*codes, NO_VALUE):
+        return NO_VALUE, None
+    return parse_number(number * feed.scale + feed.offset), None

@@ -2,19 +2,22 @@
 
 import json
 from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
 from math import nan
 
 from streamnb.config.station import MISSING_CODES
-from streamnb.monitor.block import ALERT, NORMAL, UNLABELLED
+from streamnb.monitor.block import ALERT, NO_VALUE, NORMAL, UNLABELLED
 
 MAX_VALUE = 1e30
 MAX_TEXT = 10_000
 MAX_EVENTS = 1000
 MAX_EVENT_NAME = 200
 MISSING_WORDS = frozenset(
-    {"", "nan", "-nan", "inf", "+inf", "-inf", "na", "n/a", "#n/a", "-", "--", "---"}
+    {"", "nan", "-nan", "na", "n/a", "#n/a", "-", "--", "---"}
     | {"null", "none", "unavailable", "unknown"}
 )
+_OVERRANGE_WORDS = ("inf", "+inf", "-inf")
 _LABELS: dict[object, int] = {
     **dict.fromkeys(("normal", "false", "0", "0.0", 0), NORMAL),
     **dict.fromkeys(("alert", "true", "1", "1.0", 1), ALERT),
@@ -52,10 +55,12 @@ def parse_label(value: object) -> int:
 
 
 def parse_number(value: object) -> float:
-    """A number, given as one or as text. NaN if it is spelled as missing; else ValueError."""
+    """A number, given as one or as text. NaN or NO_VALUE if it is spelled so; else ValueError."""
     if isinstance(value, str):
         if (word := value.strip().lower()) in MISSING_WORDS:
             return nan
+        if word in _OVERRANGE_WORDS:
+            return NO_VALUE
         try:
             # Python alone reads 1_0 as ten.
             number = float(word.replace("_", "?").replace("−", "-"))
@@ -73,10 +78,16 @@ def parse_number(value: object) -> float:
     return float(number)
 
 
-def parse_value(value: object, kind: str) -> tuple[float, Extra]:
-    """A sensor's number for `Block.values` and its entry for `Block.extras`, or ValueError."""
+def parse_value(value: object, kind: str, codes: Collection[float] = ()) -> tuple[float, Extra]:
+    """A sensor's number for `Block.values` and its entry for `Block.extras`, or ValueError.
+
+    A gauge keeps its code, so that the station can screen it anew under another config.
+    """
     if kind == "gauge":
         return parse_number(value), None
+    with suppress(ValueError):
+        if kind != "text" and ((number := parse_number(value)) in codes or number == NO_VALUE):
+            return NO_VALUE, None
     if value is None or value != value:
         return nan, None
     if kind == "switch":
@@ -103,8 +114,8 @@ def _switch(value: object) -> float:
 
 def _count(value: object) -> float:
     count = parse_number(value)
-    if count < 0:
-        if count in MISSING_CODES:
+    if count < 0 or count == NO_VALUE:
+        if count in (*MISSING_CODES, NO_VALUE):
             return nan
         raise ValueError(f"{quote(value)} is not a count, as it is below zero")
     return count

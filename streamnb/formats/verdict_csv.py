@@ -73,7 +73,7 @@ class VerdictWriter:
         for row in block.extras.nonzero()[0].tolist():
             sensors[row] = self._with_extras(sensors[row], block.extras[row])
         findings = np.ascontiguousarray(verdicts.why & _FINDINGS)
-        flags = verdicts.alarm.view(np.int8), block.label, verdicts.timing.late.view(np.int8)
+        flags = verdicts.alarm.view(np.int8), block.label, verdicts.late.view(np.int8)
         columns = (
             format_times(block.time),
             _STATUSES[verdicts.status].tolist(),

@@ -10,15 +10,16 @@ another sensor's normal value nor the loss of this one clears it.
     ended                  unacknowledged            (none)
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 
 from streamnb.config import StationConfig
 from streamnb.config.base import DAY
-from streamnb.monitor.block import Floats, Mask, State, Timing, Why
-from streamnb.monitor.limits import ACTION, WARNING, Bits
+from streamnb.monitor.block import Mask, State, Why
+from streamnb.monitor.debounce import Debounce, Findings
+from streamnb.monitor.limits import ACTION, WARNING
 from streamnb.monitor.verdicts import CAUSES, Change
 
 MAX_SHELF = 90 * DAY
@@ -38,21 +39,21 @@ class Panel:
         self._columns = {name: column for column, name in enumerate(config.names)}
         self.alarms: dict[Key, dict[str, Any]] = {}
         self.shelves: dict[Key, dict[str, Any]] = {}
-        self._streaks: dict[Key, tuple[int, int]] = {}
-        """For an alarm about to be raised or cleared: how many values say so, and since when."""
+        self._debounces: dict[Key, Debounce] = {}
+        """For each alarm that is active, or may be about to be raised."""
 
     def state(self) -> State:
         return {
             "alarms": [dict(alarm) for alarm in self.alarms.values()],
             "shelves": list(self.shelves.values()),
-            "streaks": [[*key, *streak] for key, streak in self._streaks.items()],
+            "debounces": [[*key, each.state()] for key, each in sorted(self._debounces.items())],
         }
 
     def restore(self, state: State, now: int) -> None:
         self.alarms = {(a["sensor"], a["cause"]): dict(a) for a in state["alarms"]}
         self.shelves = {(s["sensor"], s["cause"]): s for s in state["shelves"]}
-        self._streaks = {(s, c): (count, since) for s, c, count, since in state["streaks"]}
-        for sensor, _ in [*self.alarms, *self._streaks]:
+        self._debounces = {(s, c): Debounce(saved) for s, c, saved in state["debounces"]}
+        for sensor, _ in [*self.alarms, *self._debounces]:
             if sensor not in self._columns:
                 self.end(sensor, now)
 
@@ -76,30 +77,22 @@ class Panel:
         }
 
     def update(
-        self,
-        why: Bits,
-        near: Bits,
-        values: Floats,
-        timing: Timing,
-        inputs: Callable[[int, int], dict[str, Any]],
+        self, findings: Findings, inputs: Callable[[int, int], dict[str, Any]]
     ) -> tuple[Mask, list[Change]]:
         """Move the alarms by a block's findings. Gives `alarm` for each row, and the changes.
 
-        `near` has the limits whose deadband holds a value. `inputs(row, column)` is what to record
-        with an alarm that this value raises.
+        `inputs(row, column)` is what to record with an alarm that this value raises.
         """
-        alarm = np.full(len(why), bool(self.alarms) and self.level() == "action")
-        found = (np.bitwise_or.reduce(why) & _ALARMING).tolist()
-        keys = {*self._streaks, *self.active()}
+        alarm = np.full(len(findings.why), bool(self.alarms) and self.level() == "action")
+        found = (np.bitwise_or.reduce(findings.why) & _ALARMING).tolist()
+        keys = set(self._debounces)
         for sensor, bits in zip(self._columns, found, strict=True):
             if bits:
                 keys.update((sensor, cause) for cause, bit in _BITS.items() if bits & bit)
-        flips = sorted(
-            (row, key) for key in keys for row in self._flips(key, why, near, values, timing)
-        )
+        flips = sorted((row, key) for key in keys for row in self._flips(key, findings))
         changes = []
         for index, (row, key) in enumerate(flips):
-            time, active = int(timing.time[row]), not self._active(key)
+            time, active = int(findings.believed[row]), not self._active(key)
             if active:
                 self._raise(key, time, inputs(row, self._columns[key[0]]))
             else:
@@ -111,33 +104,13 @@ class Panel:
                 alarm[row:] = view["alarm"]
         return alarm, changes
 
-    def _flips(
-        self, key: Key, why: Bits, near: Bits, values: Floats, timing: Timing
-    ) -> Iterator[int]:
-        """The rows at which one alarm is raised or cleared."""
-        column, bit, delays = self._columns[key[0]], _BITS[key[1]], self._delays
-        found = why[:, column]
-        counted = found & Why.JUDGED > 0 if bit == Why.DEVIATES else ~np.isnan(values[:, column])
-        (rows,) = (counted & ~timing.late).nonzero()
-        beyond = found[rows] & bit > 0
-        within = ~beyond & (near[rows, column] & bit == 0)
-        needs = {
-            False: (delays.on_readings if bit == Why.DEVIATES else 1, delays.on_delay),
-            True: (delays.off_readings, delays.off_delay),
-        }
-        active = self._active(key)
-        count, since = self._streaks.pop(key, (0, 0))
-        columns = (rows, timing.time[rows], beyond, within)
-        for row, time, raises, clears in zip(*(c.tolist() for c in columns), strict=True):
-            if not (clears if active else raises):
-                count = 0
-                continue
-            count, since = count + 1, min(since, time) if count else time
-            if count >= needs[active][0] and time - since >= needs[active][1]:
-                active, count = not active, 0
-                yield row
-        if count:
-            self._streaks[key] = count, since
+    def _flips(self, key: Key, findings: Findings) -> list[int]:
+        debounce, active = self._debounces.pop(key, None) or Debounce(), self._active(key)
+        column, bit = self._columns[key[0]], _BITS[key[1]]
+        rows = list(debounce.flips(findings, column, bit, active, self._delays))
+        if debounce.runs or active != len(rows) % 2:
+            self._debounces[key] = debounce
+        return rows
 
     def _active(self, key: Key) -> bool:
         return key in self.alarms and self.alarms[key]["ended"] is None
@@ -159,7 +132,7 @@ class Panel:
     def end(self, sensor: str, now: int) -> None:
         """Clear the alarms of an instrument that is gone."""
         for cause in _BITS:
-            self._streaks.pop((sensor, cause), None)
+            self._debounces.pop((sensor, cause), None)
             if self._active((sensor, cause)):
                 self._clear((sensor, cause), now)
 

@@ -23,6 +23,13 @@ UNLABELLED: Final = -1
 UNKNOWN: Final = -1
 STATUS_NAMES: Final = ("normal", "alert", "unknown")
 LABEL_NAMES: Final = ("normal", "alert", "")
+NO_VALUE: Final = np.inf
+"""Stands for a logger's word or code that it could not measure. NaN is mere absence."""
+
+# The lanes by which a reading reaches the model. Only the first moves its sense of time.
+LIVE: Final = 0
+BACKLOG: Final = 1
+LEAP: Final = 2
 
 
 def confusion_of(label: Codes, status: Codes) -> NDArray[np.int64]:
@@ -45,6 +52,8 @@ class Why:
     RATE: Final = 1 << 9
     OUT_OF_RANGE: Final = 1 << 10
     STUCK: Final = 1 << 11
+    NO_VALUE: Final = 1 << 12  # the logger sent a missing-value code
+    CONFLICT: Final = 1 << 13  # another value of this sensor came earlier with the same time
 
 
 class Block(NamedTuple):
@@ -58,16 +67,19 @@ class Block(NamedTuple):
     """(n,) NORMAL, ALERT or UNLABELLED."""
     extras: NDArray[np.object_]
     """(n,) None, or a dict from sensor name to its text or its {event: count}."""
+    conflict: Mask
+    """(n, sensors) another value came earlier with the same time."""
 
     @classmethod
     def of(cls, time: Any, values: Any, label: Any = UNLABELLED, extras: Any = None) -> "Block":
         """A block from array-likes. One label, or no extras, stands for every row."""
-        time = np.asarray(time, np.int64)
+        time, values = np.asarray(time, np.int64), np.asarray(values, np.float64)
         return cls(
             time,
-            np.asarray(values, np.float64),
+            values,
             np.full(len(time), label, np.int8),
             np.full(len(time), extras, object),
+            np.zeros(values.shape, bool),
         )
 
     @classmethod
@@ -84,9 +96,9 @@ class Timing(NamedTuple):
     time: Times
     """(n,) calendar time, mended if the logger's clock is plainly wrong. It may step back."""
     clock: Times
-    """(n,) elapsed time from an arbitrary start. It never steps back; a late row leaves it."""
-    late: Mask
-    """(n,) a newer value of one of this row's sensors came earlier."""
+    """(n,) elapsed time from an arbitrary start. It never steps back."""
+    lane: Codes
+    """(n,) LIVE; BACKLOG if it is from the past; LEAP if it is the first from far ahead."""
 
     def take(self, rows: Any) -> "Timing":
         return Timing._make(column[rows] for column in self)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from streamnb.config import StationConfig
 from streamnb.config.base import DAY
-from streamnb.monitor.block import Block, Codes, Floats, Mask, State, Times, Timing
+from streamnb.monitor.block import BACKLOG, LIVE, Block, Codes, Floats, Mask, State, Times, Timing
 from streamnb.monitor.classify.onset import Onsets
 from streamnb.monitor.columns import matching, selector
 from streamnb.monitor.expect.baseline import Baselines
@@ -117,7 +117,7 @@ class Rows(NamedTuple):
 
 
 class Context:
-    """A station has two: one for live readings, and one for those that come late."""
+    """A station has two: one for live readings, and one for those that are late or have leapt."""
 
     def __init__(self, config: StationConfig, roles: Roles) -> None:
         self.loads = Loads(config, roles.loads)
@@ -139,9 +139,9 @@ class Context:
         self.time, self.days = state["time"], state["days"]
 
     def advance(self, block: Block, timing: Timing, ranges: Ranges) -> Rows:
-        """Take in rows that are all live or all late."""
-        if timing.late[0]:
-            # Late rows stop the station's clock, so their own times must tell what has elapsed.
+        """Take in rows that are all of one lane."""
+        if timing.lane[0] != LIVE:
+            # These rows stop the station's clock, so their own times must tell what has elapsed.
             times = np.append(timing.time[0] if self.time is None else self.time, timing.time)
             steps = np.minimum(np.abs(np.diff(times / DAY)), 365.0)
             days = np.append(self.days, steps).cumsum()[1:]
@@ -156,6 +156,5 @@ class Context:
             loads = self.loads.advance(days, measured, ranges.credible(measured))
         else:
             loads = np.empty((len(days), 0, 1 + len(HALF_LIVES)))
-        return Rows(
-            timing.time, days, timing.late, block.label, values, levels, loads, block.extras
-        )
+        late = timing.lane == BACKLOG
+        return Rows(timing.time, days, late, block.label, values, levels, loads, block.extras)

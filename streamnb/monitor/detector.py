@@ -1,11 +1,23 @@
 """Judges each reading against what its sensors should read, then learns it if it is labelled."""
 
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from streamnb.config import StationConfig
-from streamnb.monitor.block import NORMAL, UNLABELLED, Block, Judgement, State, Timing
+from streamnb.config.base import DAY
+from streamnb.monitor.block import (
+    BACKLOG,
+    LEAP,
+    LIVE,
+    NORMAL,
+    UNLABELLED,
+    Block,
+    Judgement,
+    State,
+    Timing,
+)
 from streamnb.monitor.context import Context, Kept, Roles, Rows
 from streamnb.monitor.lessons import Lessons, Newcomers
 from streamnb.monitor.model import Model
@@ -35,6 +47,8 @@ class Detector:
         self._live, self._late = Context(config, self._roles), Context(config, self._roles)
         self._lessons = Lessons(Rows.blank(0, self._roles), label_delay)
         self._newcomers = Newcomers(config.names)
+        self._leapt: bool = bool(state and state.get("leapt"))
+        """Whether the last row was a leap. Format 1 had none."""
         self.refits = 0
         """How many this object has made."""
         if state:
@@ -57,6 +71,7 @@ class Detector:
             "model": self._model.state(),
             "live": self._live.state(),
             "late": self._late.state(),
+            "leapt": self._leapt,
             "newcomers": self._newcomers.state(),
             "lessons": self._lessons.state(),
         }
@@ -95,29 +110,31 @@ class Detector:
             rows = context.advance(part, times, self._model.gauges.ranges)
             vouched = None if self._delayed else part.label == NORMAL
             yield self._model.judge(rows, context.onsets, vouched)
+            if times.lane[0] == LEAP:  # its label must not carry the model into the future
+                rows = rows._replace(days=np.full(len(rows.days), self._live.days))
             if count := np.count_nonzero(labelled := part.label != UNLABELLED):
                 whole = count == len(labelled)
                 self._lessons.rows.append(rows.copy() if whole else rows.take(labelled))
 
     def _lanes(self, block: Block, timing: Timing) -> Iterator[tuple[Context, Block, Timing]]:
         """Cut rows into stretches, each with the context that it goes through."""
-        live, late = self._live, self._late
-        if not np.count_nonzero(timing.late):
-            yield live, block, timing
-            return
-        times, lates = timing.time.tolist(), timing.late.tolist()
-        start = 0
-        while start < len(times):
-            now, stop, before = live.time, start + 1, late.time
-            if lates[start] and _closer(times[start], now, before):
-                late.restore(live.state(), Kept(self._roles.names, self._roles.loads))
-            while stop < len(times) and lates[stop] == lates[start]:
-                if lates[stop] and _closer(times[stop], now, times[stop - 1]):
-                    break
-                stop += 1
-            stretch = slice(start, stop)
-            yield late if lates[start] else live, block.take(stretch), timing.take(stretch)
-            start = stop
+        edges = (timing.lane[1:] != timing.lane[:-1]).nonzero()[0] + 1
+        for start, stop in pairwise([0, *edges.tolist(), len(timing.lane)]):
+            lane, live, side = timing.lane[start], self._live, self._late
+            leapt, self._leapt, forks = self._leapt, bool(lane == LEAP), []
+            if lane == BACKLOG:
+                times = timing.time[start:stop].tolist()
+                steps = enumerate(zip([side.time, *times], times, strict=False), start)
+                forks = [row for row, (before, time) in steps if _closer(time, live.time, before)]
+            elif lane == LEAP and not leapt:
+                forks = [start]
+            elif lane == LIVE and leapt and side.days <= timing.clock[start] / DAY:
+                self._live, self._late = side, live  # the gap was real, so carry on from the leap
+            for first, end in pairwise(sorted({start, *forks, stop})):
+                if first in forks:
+                    side.restore(live.state(), Kept(self._roles.names, self._roles.loads))
+                rows = slice(first, end)
+                yield self._live if lane == LIVE else side, block.take(rows), timing.take(rows)
 
 
 def _closer(time: int, live: int | None, late: int | None) -> bool:

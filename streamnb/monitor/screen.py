@@ -3,14 +3,14 @@
 import numpy as np
 
 from streamnb.config import StationConfig
-from streamnb.monitor.block import Floats, Mask
+from streamnb.monitor.block import NO_VALUE, Floats, Mask
 
 
 class Screen:
     def __init__(self, config: StationConfig) -> None:
         sensors = config.sensors.values()
         depth = max(len(sensor.missing) for sensor in sensors)
-        self._codes = np.full((depth, 1, len(sensors)), np.nan)
+        self._codes = np.full((depth + 1, 1, len(sensors)), NO_VALUE)
         for column, sensor in enumerate(sensors):
             if sensor.kind in ("gauge", "switch"):
                 self._codes[: len(sensor.missing), 0, column] = sensor.missing
@@ -26,5 +26,5 @@ class Screen:
         return (values < self._low) | (values > self._high)
 
     def evidence(self, values: Floats) -> Floats:
-        """What is left of the values for the model and the limits."""
+        """What is left of the values for the model."""
         return np.where(self.impossible(values), np.nan, self.measured(values))

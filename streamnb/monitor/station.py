@@ -1,15 +1,29 @@
 """One station: its readings in, its verdicts and alarms out."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from streamnb.config import StationConfig
 from streamnb.monitor.alarm import Panel
-from streamnb.monitor.block import ALERT, UNKNOWN, Block, Judgement, Mask, State, Times, Timing, Why
+from streamnb.monitor.block import (
+    ALERT,
+    BACKLOG,
+    LEAP,
+    NORMAL,
+    UNKNOWN,
+    Block,
+    Judgement,
+    Mask,
+    State,
+    Times,
+    Why,
+)
+from streamnb.monitor.coverage import Coverage
+from streamnb.monitor.debounce import Findings
 from streamnb.monitor.detector import Detector
-from streamnb.monitor.health import FIELDS, Health
+from streamnb.monitor.health import Health
 from streamnb.monitor.limits import ACTION, Limits
 from streamnb.monitor.screen import Screen
 from streamnb.monitor.timeline import NEVER, Timeline
@@ -17,11 +31,10 @@ from streamnb.monitor.verdicts import Verdicts, finite
 
 _CLEARED = 1.5
 """The model's deadband: only a value within this many sigmas counts towards ending an alarm."""
-_UNKNOWN_BECAUSE = {
-    Why.RECORD_LOAD: "record_load",
-    Why.STALE_LOAD: "stale_load",
-    Why.WARMING_UP: "warming_up",
-}
+_UNKNOWN_BECAUSE = ("record_load", "stale_load", "warming_up", "not_measured")
+"""In order of weight."""
+_DEAD = ("silent", "no_value", "out_of_range")
+_PARTS = ("timeline", "health", "coverage", "limits")
 
 
 class Station:
@@ -29,29 +42,26 @@ class Station:
 
     def __init__(self, config: StationConfig, detector: Detector | None = None) -> None:
         self.config = config
-        self.timeline = Timeline(len(config.names))
+        self.timeline = Timeline(config.names)
         self.screen = Screen(config)
         self.detector = detector or Detector(config)
         self.limits = Limits(config)
         self.panel = Panel(config)
         self.health = Health(config)
+        self.coverage = Coverage(config)
         self.p_alert: float | None = None
         """Of the latest verdict that was about more than the loads."""
-        self._unknown: str | None = "no_readings"
-        """Why that verdict was `unknown`, if it was."""
-        self._responses = np.array([name not in config.loads for name in config.names])
-        self._responses |= not self._responses.any()
+        self._columns = {name: column for column, name in enumerate(config.names)}
+        self._responses = np.array(
+            [bool(s.explained_by) or n not in config.loads for n, s in config.sensors.items()]
+        )
 
     def state(self) -> State:
-        return {
+        return {part: getattr(self, part).state() for part in _PARTS} | {
             "sensors": {name: self.config.signature(name)[:2] for name in self.config.names},
-            "timeline": self.timeline.state(),
-            "newest": self.timeline.newest.copy(),
             "detector": self.detector.state(),
-            "limits": self.limits.state(),
             "panel": self.panel.state(),
-            "health": {name: column.copy() for name, column in self.health.latest.items()},
-            "verdict": [self.p_alert, self._unknown],
+            "p_alert": self.p_alert,
         }
 
     @classmethod
@@ -63,86 +73,100 @@ class Station:
         A sensor starts afresh if it is new, has another kind or unit, or is named in `forget`.
         """
         station = cls(config, Detector(config, state["detector"], forget=forget))
-        station.timeline.restore(state["timeline"])
-        station.p_alert, station._unknown = state["verdict"]
+        same = (n for n in config.names if state["sensors"].get(n) == config.signature(n)[:2])
+        kept = {*same} - {*forget}
+        for part in _PARTS:
+            getattr(station, part).restore(state[part], kept)
         station.panel.restore(state["panel"], station.timeline.mark)
-        old_columns = {name: column for column, name in enumerate(state["sensors"])}
-        kept = set()
-        for column, name in enumerate(config.names):
-            if name in forget:
-                station.panel.end(name, station.timeline.mark)
-            elif state["sensors"].get(name) == config.signature(name)[:2]:
-                kept.add(name)
-                station.timeline.newest[column] = state["newest"][old_columns[name]]
-                for field in FIELDS:
-                    station.health.latest[field][column] = state["health"][field][old_columns[name]]
-        if not (station.health.latest["why"][station._responses] & Why.JUDGED).any():
-            station.p_alert, station._unknown = None, station._unknown or "warming_up"
-        station.limits.restore({name: s for name, s in state["limits"].items() if name in kept})
+        for name in forget:
+            station.panel.end(name, station.timeline.mark)
+        if (station.health.newest.why[station._responses] & Why.JUDGED).any():
+            station.p_alert = state["p_alert"]
         return station
 
-    def process(self, block: Block, received: int) -> Verdicts:
+    def process(self, block: Block, received: int | Times) -> Verdicts:
         """Judge each reading, then learn it if it is labelled. `received` is the wall clock."""
-        return self._judge(block, np.full(len(block.time), received), self.timeline.place)
-
-    def repeat(self, block: Block, received: Times) -> Verdicts:
-        """`process` again, in one go, readings that came at several moments with no wrong time."""
-        return self._judge(block, received, self.timeline.advance)
-
-    def _judge(
-        self, block: Block, received: Times, place: Callable[[Times, Mask, Times], Timing]
-    ) -> Verdicts:
-        block = block._replace(values=self.screen.measured(np.asfortranarray(block.values)))
-        present = ~np.isnan(block.values)
-        timing = place(block.time, present, received)
+        arrivals = np.full(len(block.time), received)
+        given = np.asfortranarray(block.values)
+        block, present = block._replace(values=self.screen.measured(given)), ~np.isnan(given)
+        timing, order = self.timeline.place(block.time, present, arrivals)
+        current = present & ~(order.late & (timing.lane == BACKLOG)[:, None])
         impossible = self.screen.impossible(block.values)
         values = np.where(impossible, np.nan, block.values)
         status, p_alert, expected, sigma, why = self.detector.process(
             block._replace(values=values), timing
         )
-        broken, near = self.limits.check(values, timing)
+
+        broken, near = self.limits.check(block, impossible, order.late)
         near |= (np.abs(values - expected) > _CLEARED * sigma) * np.uint16(Why.DEVIATES)
         why = why | broken | impossible * np.uint16(Why.OUT_OF_RANGE)
-        status = np.where((broken & ACTION).any(axis=1), np.int8(ALERT), status)
+        why |= (present & np.isnan(block.values)) * np.uint16(Why.NO_VALUE)
+        why |= block.conflict * np.uint16(Why.CONFLICT)
+        judged = why & Why.JUDGED > 0
+        covered = self.coverage.advance(timing.clock, current, judged)
+        blind = (status == NORMAL) & ~covered & ~judged[:, self.coverage.columns].any(axis=1)
+        status, p_alert = np.where(blind, UNKNOWN, status), np.where(blind, np.nan, p_alert)
+        status = np.where((broken & ACTION).any(axis=1), ALERT, status)
         judgement = Judgement(status, p_alert, expected, sigma, why)
-        current = present & ~timing.late[:, None]
-        latest = self.health.update(block.values, current, timing.time, judgement, received)
-        self._note_verdict(judgement, (current & self._responses).any(axis=1))
+
+        held = self.health.update(block, present, current, judgement, arrivals)
+        self.health.note_clocks(present, order.wrong_clock, block.conflict)
+        if len(rows := (current & self._responses).any(axis=1).nonzero()[0]):
+            self.p_alert = finite(p_alert[rows[-1]])
 
         def inputs(row: int, column: int) -> dict[str, Any]:
-            names = self.config.names
-            loads = self.config.sensors[names[column]].explained_by
+            loads = self.config.sensors[self.config.names[column]].explained_by
+            latest = np.where(np.isnan(block.values[row]), held[row], block.values[row])
             return {
-                "value": finite(values[row, column]),
+                "value": finite(block.values[row, column]),
                 "expected": finite(expected[row, column]),
                 "p_alert": finite(p_alert[row]),
-                "loads": {load: finite(latest[row, names.index(load)]) for load in loads},
+                "loads": {load: finite(latest[self._columns[load]]) for load in loads},
             }
 
-        alarm, changes = self.panel.update(why, near, values, timing, inputs)
-        return Verdicts(
-            self.config, block, timing, status, p_alert, alarm, expected, sigma, why, changes
-        )
-
-    def _note_verdict(self, judgement: Judgement, counts: Mask) -> None:
-        (rows,) = counts.nonzero()
-        if len(rows):
-            self.p_alert, self._unknown = finite(judgement.p_alert[rows[-1]]), None
-            if judgement.status[rows[-1]] == UNKNOWN:
-                bits = np.bitwise_or.reduce(judgement.why[rows[-1]])
-                causes = (cause for bit, cause in _UNKNOWN_BECAUSE.items() if bits & bit)
-                self._unknown = next(causes, "not_judged")
+        valid = ~np.isnan(values)
+        findings = Findings(why, near, valid, order.late, block.time, timing.time, arrivals)
+        alarm, changes = self.panel.update(findings, inputs)
+        late = (order.late.any(axis=1) & (timing.lane != LEAP)) | (timing.lane == BACKLOG)
+        overall, each = (late, status, p_alert, alarm), (expected, sigma, why)
+        return Verdicts(self.config, block, timing, *overall, *each, changes, order.gaps)
 
     def condition(self, now: int) -> dict[str, Any]:
-        """The station's steady status, why it is unknown if it is, and its faulty sensors."""
-        faults = self.health.faults(now)
-        heard = self._responses & self.health.expected & (self.health.latest["heard"] != NEVER)
+        """The station's steady status, why it is unknown if it is, and the sensors behind that."""
+        latest, faults = self.health.report(now)
+        heard = self._responses & self.health.due & (latest["heard"] != NEVER)
         watched = [fault for fault, counts in zip(faults, heard, strict=True) if counts]
-        silent = bool(watched) and all(fault == "silent" for fault in watched)
+        alive = np.array([fault not in _DEAD for fault in faults])
+        unjudged = self._unjudged(latest["why"].tolist(), heard & alive)
+        instruments = self.coverage.watched(self.timeline.clock) & alive[self.coverage.columns]
+        if not instruments.any():
+            unjudged = dict.fromkeys(self.coverage.names, "not_measured") | unjudged
         alert = self.panel.level(shelved_too=True) == "action"
-        unknown = "silent" if silent else None if alert else self._unknown
+        reason = next((cause for cause in _UNKNOWN_BECAUSE if cause in unjudged.values()), None)
+        if watched and all(fault == "silent" for fault in watched):
+            reason = "silent"
+        elif alert:
+            reason = None
+        elif (latest["heard"] == NEVER).all():
+            reason = "no_readings"
         return {
-            "status": "unknown" if unknown else "alert" if alert else "normal",
-            "reason": unknown,
+            "status": "unknown" if reason else "alert" if alert else "normal",
+            "reason": reason,
+            "unjudged": unjudged,
             "faults": {n: f for n, f in zip(self.config.names, faults, strict=True) if f},
         }
+
+    def _unjudged(self, why: list[int], reporting: Mask) -> dict[str, str]:
+        """The `reporting` gauges whose latest value the model could not vouch for, and why."""
+        found = {}
+        records = {name for name in self.config.loads if why[self._columns[name]] & Why.RECORD_LOAD}
+        for (name, sensor), bits, counts in zip(
+            self.config.sensors.items(), why, reporting.tolist(), strict=True
+        ):
+            if not counts or sensor.kind != "gauge":
+                continue
+            if not bits & Why.JUDGED:
+                found[name] = "warming_up" if bits & Why.WARMING_UP else "stale_load"
+            elif not records.isdisjoint(sensor.explained_by):
+                found[name] = "record_load"
+        return found

@@ -1,117 +1,183 @@
-"""Put readings in order of time, even when a clock is wrong.
+"""The order of each sensor's values, and the station's own time, whatever the clocks do.
 
-The gateway's clock is only a witness: it may be wrong too, and history arrives years after it was
-measured. So a time that could be right is believed, and the doubt about it is remembered. If later
-readings bear the doubt out, the station steps back to them instead of calling them late.
+Nothing here keeps a value from its limits or its alarms. It only decides what the model takes to
+have elapsed, and that moves by three rules:
+
+1. A time within reach of the last one is believed.
+2. A leap is believed once the same sensor repeats it. The first reading after it is judged on the
+   side, so that a lone wrong time leaves no trace and a real gap loses nothing.
+3. A clock that is plainly wrong is read with an offset, which makes its first reading the next one.
+
+The gateway's clock may be wrong too, and history arrives years after it was measured. So it never
+supplies a time: it only bears witness to which times are still in the future.
 """
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from streamnb.config.base import DAY, MINUTE, YEAR
-from streamnb.monitor.block import Mask, State, Times, Timing
+from streamnb.monitor.block import BACKLOG, LEAP, LIVE, Mask, State, Times, Timing
+from streamnb.monitor.columns import PerSensor
 
 NEVER = -(2**61)
 """Before any reading, yet far enough from the ends of int64 to be subtracted from a time."""
 SKEW = 10 * MINUTE
+"""Two clocks that are this close agree."""
+_ANY_ZONE = DAY
+"""More than any mistake of time zone, which does the model no harm."""
 _YEAR_2000 = 30 * YEAR
-_LEAP = 25 * DAY
-_LEAP_STEPS = 20
-_SHORTEST_MEND, _LONGEST_MEND = 10**6, 8 * DAY
-_KEPT = ("mark", "clock", "_heard", "_step", "_past", "_leapt_from", "_backfill")
+_GAP = 4
+"""In usual intervals: a longer step is a gap, or else a wrong time."""
+_FORGETTING = 0.95
+"""The share of the usual interval that is left after each sensor has reported once more."""
+_LONGEST_OUTAGE = 25 * DAY
+"""After a longer leap that no other clock bears out, older values are not called late."""
+_SCALARS = ("mark", "clock", "interval", "backfill")
 
 
-class Timeline:
-    def __init__(self, sensors: int) -> None:
+class Order(NamedTuple):
+    """How a block's values stand to those that came before."""
+
+    late: Mask
+    """(n, sensors) a newer value of this sensor came first."""
+    wrong_clock: Mask
+    """(n, sensors) this value's time is not to be trusted."""
+    gaps: list[int]
+    """The length of each hole in the station's readings that this block reveals."""
+
+
+class Timeline(PerSensor):
+    SAVED = ("newest", "previous", "offset", "leapt_from")
+
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__(names)
         self.mark = NEVER
-        """The newest time that is believed."""
-        self.newest = np.full(sensors, NEVER)
-        """The same for each sensor."""
+        """The station's time: the newest that is believed."""
         self.clock = 0
-        self.faults = 0
-        """How many times were mended, or set the mark back, since the start."""
-        self._heard = self._step = 0
-        """The gateway's clock when the mark last moved, and how far it moved."""
-        self._past = NEVER
-        """The newest time that was not ahead of the gateway when it came."""
-        self._leapt_from: int | None = None
-        """The mark before its last move, if that was a leap which nothing has confirmed."""
-        self._backfill = NEVER
-        """The last late time."""
+        """How much time has elapsed. It never steps back."""
+        self.interval = 0.0
+        """The usual step of the mark; 0 until there has been one."""
+        self.backfill = NEVER
+        """The last time that came in a backlog."""
+        self.newest = np.full(len(names), NEVER)
+        # Of a sensor whose last value leapt, or had a wrong time: that time, what was taken off
+        # it, and the mark that it leapt from.
+        self.previous, self.leapt_from = np.full((2, len(names)), NEVER)
+        self.offset = np.zeros(len(names), np.int64)
 
     def state(self) -> State:
-        return {key.lstrip("_"): getattr(self, key) for key in _KEPT}
+        return super().state() | {key: getattr(self, key) for key in _SCALARS}
 
-    def restore(self, state: State) -> None:
-        for key in _KEPT:
-            setattr(self, key, state[key.lstrip("_")])
+    def restore(self, state: State, kept: Collection[str]) -> None:
+        super().restore(state, kept)
+        for key in _SCALARS:
+            setattr(self, key, state[key])
 
-    def restarted(self, time: Times) -> Mask:
-        """Which times come from a clock that started again in 1970, not from that year itself."""
-        history = (time >= self._backfill) & (time < self._backfill + YEAR)
-        return (time >= -DAY) & (time < YEAR) & (self.mark > _YEAR_2000) & ~history
+    def place(self, time: Times, present: Mask, received: Times) -> tuple[Timing, Order]:
+        """Take in rows in order of arrival. `received` is the gateway's clock at each."""
+        ahead = (time > received + SKEW) & (received > _YEAR_2000)
+        order = Order(np.zeros_like(present), present & ahead[:, None], [])
+        believed, lanes, clocks = time.copy(), np.full(len(time), LIVE, np.int8), []
+        kept = (_FORGETTING ** (present.sum(axis=1) / len(self.names))).tolist()
+        noted, front = 0, int(self.newest.max())
+        for row, moment in enumerate(time.tolist()):
+            if moment >= front and 0 <= moment - self.mark <= self._reach:
+                self._move(moment, kept[row])
+            else:
+                self._note(time[noted:row], present[noted:row])
+                moment, lane = self._weigh(row, moment, present[row], int(received[row]), order)
+                if lane == LIVE:
+                    self._move(moment, kept[row])
+                believed[row], lanes[row] = moment, lane
+                noted, front = row + 1, int(self.newest.max())
+            clocks.append(self.clock)
+        self._note(time[noted:], present[noted:])
+        return Timing(believed, np.array(clocks, np.int64), lanes), order
 
-    def corrected(self, time: Times, received: int) -> Mask:
-        """Which times show that the mark was set by a clock that ran ahead."""
-        found = np.zeros(len(time), bool)
-        if self._leapt_from is not None:
-            found = (time > self._leapt_from) & (time - self._leapt_from < self.mark - time)
-        if self.mark > received + SKEW:
-            # If the gateway ran ahead too, `_past` is no guide.
-            earliest = self._past if self._past <= received + SKEW else received - DAY
-            found |= (time > earliest) & (time <= received + SKEW) & (time < self.mark)
-        return found
+    @property
+    def latest(self) -> int:
+        """The mark, or a newer time that has yet to be confirmed."""
+        return max(self.mark, int(self.newest.max()))
 
-    def place(self, time: Times, present: Mask, received: Times) -> Timing:
-        """Believe or mend each time, find the late rows, and move on. The rows came together."""
-        low, high, now = int(time.min()), int(time.max()), int(received[0])
-        possible = low >= YEAR and high <= max(now, self.mark) + YEAR
-        possible |= max(self.mark, high) <= _YEAR_2000
-        if possible and self._no_step_back(time, max(self.mark, high), now):
-            return self.advance(time, present, received)
-        if half := len(time) // 2:
-            halves = slice(half), slice(half, None)
-            parts = [self.place(time[rows], present[rows], received[rows]) for rows in halves]
-            return Timing._make(map(np.concatenate, zip(*parts, strict=True)))
-        if self.restarted(time)[0] or (self.mark > _YEAR_2000 and low >= YEAR and not possible):
-            self.faults += 1
-            waited = min(now - self._heard, _LONGEST_MEND)
-            waited = min(waited, now - self.mark) if now > _YEAR_2000 else waited
-            time = np.array([self.mark + max(waited, _SHORTEST_MEND)])
-        elif self.corrected(time, now)[0]:
-            self.faults += 1
-            self.mark = self._past = low
-            self._leapt_from, self._heard = None, now
-            np.minimum(self.newest, low, out=self.newest)
-        return self.advance(time, present, received)
+    @property
+    def _reach(self) -> float:
+        return max(_GAP * self.interval, MINUTE) if self.interval else YEAR
 
-    def _no_step_back(self, time: Times, newest: int, now: int) -> bool:
-        """Whether it is plain, for all rows at once, that none of them corrects the mark."""
-        if time[0] >= self.mark and (len(time) == 1 or (time[1:] >= time[:-1]).all()):
-            return True
-        trusted = newest <= now + SKEW and self._leapt_from is None
-        return trusted and newest - self.mark <= _LEAP
-
-    def advance(self, time: Times, present: Mask, received: Times) -> Timing:
-        """Move on by times that are all believed."""
-        marks = np.maximum.accumulate(np.concatenate(([self.mark], time)))
-        steps = np.minimum(marks[1:] - marks[:-1], YEAR)
-        for row in steps.nonzero()[0][-2:].tolist():
-            before, self._heard = int(marks[row]), int(received[row])
-            step = int(steps[row]) if before != NEVER else 0
-            leap = step > max(_LEAP, _LEAP_STEPS * self._step) and self._step > 0
-            confirmed = abs(int(time[row]) - self._heard) <= DAY
-            self._leapt_from, self._step = before if leap and not confirmed else None, step
+    def _move(self, time: int, kept: float) -> None:
         if self.mark == NEVER:
-            steps[0] = 0
-        clock = self.clock + steps.cumsum()
-        late = time < marks[:-1]
-        times = np.where(present, time[:, None], NEVER)
-        if np.count_nonzero(late):
-            # Devices keep their own order: only a sensor's own newer value makes its row late.
-            newest = np.maximum.accumulate(np.vstack((self.newest, times[:-1])))
-            late &= (present & (time[:, None] < newest)).any(axis=1) | ~present.any(axis=1)
-            self._backfill = int(time[late][-1]) if late.any() else self._backfill
-        self.newest = np.maximum(self.newest, times.max(axis=0))
-        self._past = int(time.max(initial=self._past, where=time <= received + SKEW))
-        self.mark, self.clock = int(marks[-1]), int(clock[-1])
-        return Timing(time, clock, late)
+            self.mark = time
+        elif (step := time - self.mark) > 0:
+            self.interval = max(self.interval * kept, min(step, self._reach))
+            self.mark, self.clock = time, self.clock + min(step, YEAR)
+
+    def _note(self, time: Times, present: Mask) -> None:
+        """These values have times that are believed, and are in order."""
+        if len(time):
+            times = np.where(present, time[:, None], NEVER).max(axis=0)
+            np.maximum(self.newest, times, out=self.newest)
+            self._settle(times != NEVER)
+
+    def _settle(self, sensors: Mask) -> None:
+        self.previous[sensors], self.offset[sensors], self.leapt_from[sensors] = NEVER, 0, NEVER
+
+    def _weigh(self, row: int, time: int, sensors: Mask, now: int, order: Order) -> tuple[int, int]:
+        """A row that does not simply follow the last: its believed time, and its lane."""
+        if offset := self._offset(time, sensors, now):
+            order.wrong_clock[row] = sensors
+            self.previous[sensors], self.offset[sensors] = time, offset
+            return time - offset, LIVE
+        newest = self.newest
+        # A time that agrees with the gateway overrules any that is still in the future.
+        current = now - _ANY_ZONE <= time <= now + SKEW
+        refuted = sensors & (newest > now + max(SKEW, now - time)) & current
+        behind = np.where(sensors & ~refuted, newest - time, 0)
+        order.late[row] = late = behind > 0
+        order.wrong_clock[row] |= behind > YEAR
+        step = time - self.mark
+        leap = self.mark != NEVER and step > self._reach
+        if leap and not (self.leapt_from[sensors] != NEVER).any():
+            if not (self.leapt_from == self.mark).any():
+                order.gaps.append(step)
+            if step <= _LONGEST_OUTAGE or current:
+                newest[sensors & ~late] = time
+            self.previous[sensors], self.leapt_from[sensors] = time, self.mark
+            return time, LEAP
+        newest[sensors & ~late] = time
+        doubtful = refuted.any() or self.offset.any()
+        self._settle(sensors)
+        if step < 0 and (late[sensors].all() or behind.max() > _ANY_ZONE):
+            self.backfill = time
+            return time, BACKLOG
+        if doubtful and (ahead := self.mark - max(time, int(newest.max()))) > 0:
+            # A wrong clock has carried the mark past every right one, so both step back.
+            self.mark -= ahead
+            self.offset[self.offset != 0] += ahead
+        return time, LIVE
+
+    def _offset(self, time: int, sensors: Mask, now: int) -> int:
+        """What to take off a time from a clock that is plainly wrong; else 0."""
+        mark, reach = self.mark, self._reach
+        if mark <= _YEAR_2000:
+            return 0
+        previous, offsets = self.previous[sensors], self.offset[sensors]
+        step = np.where(previous == NEVER, -1, time - previous)
+        known = int(next(iter(offsets[(step >= 0) & (offsets != 0)]), 0))
+        fits = known != 0 and time - known <= mark + reach
+        # A clock that was never set counts from 1970, but history may pass through that year.
+        unset = -DAY <= time < YEAR and not self.backfill <= time < self.backfill + YEAR
+        # If the station is ahead of the gateway already, it may be the gateway that is wrong.
+        future = time > (now + _ANY_ZONE if mark <= now + SKEW else max(mark, now) + YEAR)
+        # Since its leap, other loggers have gone on from the mark, and no faster than it has:
+        # so they are not catching up on an outage.
+        others = mark - self.leapt_from[sensors]
+        contradicted = (
+            sensors.any() and ((others > 0) & (others <= 2 * step) & (step <= reach)).all()
+        )
+        begins = contradicted and abs(time - now) > SKEW
+        lasts = fits and time - known >= mark - reach
+        alone = time > mark + max(reach, SKEW) and (begins or lasts)
+        if not (unset or future or alone):
+            return 0
+        return known if fits else time - mark

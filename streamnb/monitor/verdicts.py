@@ -25,7 +25,9 @@ CAUSES = {
     Why.RECORD_LOAD: "record_load",
     Why.STALE_LOAD: "stale_load",
     Why.OUT_OF_RANGE: "out_of_range",
+    Why.NO_VALUE: "no_value",
     Why.STUCK: "stuck",
+    Why.CONFLICT: "conflict",
     Why.WARMING_UP: "warming_up",
     Why.JUDGED: "as_expected",
 }
@@ -67,6 +69,8 @@ class Verdicts(NamedTuple):
     config: StationConfig
     block: Block
     timing: Timing
+    late: Mask
+    """A newer value of one of the row's sensors came first."""
     status: Codes
     p_alert: Floats
     alarm: Mask
@@ -74,6 +78,8 @@ class Verdicts(NamedTuple):
     sigma: Floats
     why: NDArray[np.uint16]
     changes: list[Change]
+    gaps: list[int]
+    """The lengths of the holes in the station's readings that this block reveals."""
 
     @property
     def sigmas(self) -> Floats:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from streamnb.monitor.block import Times
 from streamnb.monitor.timeline import NEVER
 from streamnb.service.packing import DamagedError, unseal
-from streamnb.service.records import HEAD, Column, Records
+from streamnb.service.records import HEAD, Column, Records, dated
 from streamnb.service.store import Store
 
 CHUNK = 1024
@@ -64,14 +64,18 @@ class Archive:
         )
         self.append(start, records)
 
+    def heads_before(self, seq: int) -> NDArray[Any]:
+        heads = [self._head(id_) for id_, _, _ in self._chunks("seq < ?", seq)]
+        return np.concatenate([np.empty(0, HEAD), *heads])
+
     def drop_before(self, seq: int) -> Times:
         """Gives the times of the readings that are dropped."""
-        times = [self._head(id_)["believed"] for id_, _, _ in self._chunks("seq < ?", seq)]
+        times = dated(self.heads_before(seq))
         self._db.execute("DELETE FROM readings WHERE station = ? AND seq < ?", (self._station, seq))
         self._db.execute(
             "DELETE FROM labels WHERE station = ? AND below_seq <= ?", (self._station, seq)
         )
-        return np.concatenate(times)
+        return times
 
     def end(self) -> int:
         """One past the last reading's number; 0 if none is stored."""
@@ -107,8 +111,10 @@ class Archive:
             if (inside := _inside(records.head, start, stop)).any():
                 yield records.take(inside)
 
-    def at(self, times: Times) -> Records | None:
+    def at(self, times: Times) -> list[Records]:
         """The readings that a logger stamped with one of `times`."""
+        if times.min() > self.newest:
+            return []
         ordered = np.sort(times)
         query = (
             "SELECT id, first, last FROM readings WHERE station = ? AND last >= ? AND first <= ?"
@@ -119,7 +125,7 @@ class Archive:
             near = ordered[ordered.searchsorted(first) : ordered.searchsorted(last, "right")]
             if len(near) and (rows := np.isin(self._head(id_)["time"], near)).any():
                 parts.append(self._load([id_]).take(rows))
-        return Records.join(parts) if parts else None
+        return parts
 
     def label(self, start: int, stop: int, label: int, end: int) -> tuple[int, int, int]:
         """Label a span's readings, all numbered below `end`.
@@ -168,14 +174,16 @@ class Archive:
         return [(name, kind, unit) for name, kind, unit in json.loads(text)]
 
     def _lay_labels(self, head: NDArray[Any], seq: int) -> None:
+        times = dated(head)
         for start, stop, label, below_seq in self._db.execute(
             "SELECT start, stop, label, below_seq FROM labels "
             "WHERE station = ? AND stop > ? AND start <= ? AND below_seq > ? ORDER BY id",
-            (self._station, int(head["believed"].min()), int(head["believed"].max()), seq),
+            (self._station, int(times.min()), int(times.max()), seq),
         ):
             rows = head[: below_seq - seq]
             rows["label"][_inside(rows, start, stop)] = label
 
 
 def _inside(head: NDArray[Any], start: int, stop: int) -> NDArray[np.bool_]:
-    return np.asarray((head["believed"] >= start) & (head["believed"] < stop))
+    times = dated(head)
+    return (times >= start) & (times < stop)

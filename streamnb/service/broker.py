@@ -76,7 +76,13 @@ def _hint(config: MqttConfig, cause: object) -> str:
         return "it does not speak MQTT 5; set mqtt.protocol to 3.1.1"
     if isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError | ConnectionResetError):
         return "check mqtt.host and mqtt.port, and that the broker runs"
+    if "not supported" in text:
+        return "it does not allow retained messages or QoS 1; allow both at the broker"
     # A broker that dislikes a client's TLS often hangs up before its reason can be read.
+    if not config.tls and config.protocol == "3.1.1":
+        return (
+            "check that it allows retained messages and QoS 1, and whether the port needs mqtt.tls"
+        )
     if not config.tls:
         return "check whether the port needs mqtt.tls, or the broker mqtt.protocol: 3.1.1"
     if not config.tls.cert_file:

@@ -58,7 +58,7 @@ def carry_out(
             answer |= {"ok": False, "message": str(refusal)}
         site.store.db.execute("REPLACE INTO answers VALUES (NULL, ?, ?)", (key, json.dumps(answer)))
         site.store.keep_newest("answers", _ANSWERS_KEPT)
-    site.publish(station, "answers", encode(answer))
+    site.publish(station, "answers", [encode(answer)])
     return answer
 
 
@@ -162,7 +162,7 @@ class _Command:
 
     def reset(self) -> str:
         sensor, since = self.required("sensor", self.sensor), self.optional("from", self.time)
-        after_last = self.ledger.station.timeline.mark + 1
+        after_last = self.ledger.station.timeline.latest + 1
         since = after_last if since is None else since
         if since > max(after_last, self.now + SKEW):
             raise RefusedError("`from` is in the future; reset the sensor once it is replaced")

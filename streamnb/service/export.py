@@ -12,7 +12,7 @@ from streamnb.monitor.screen import Screen
 from streamnb.service.archive import Archive
 from streamnb.service.ledger import Ledger
 from streamnb.service.records import Column
-from streamnb.service.store import Store
+from streamnb.service.store import SERVICE, Store
 
 
 def export(config: Config, name: str, folder: Path, start: int, stop: int) -> dict[Path, int]:
@@ -63,12 +63,12 @@ def _former_name(column: Column, taken: dict[str, SensorConfig]) -> str:
 
 
 def _audit(store: Store, station: str, file: Path, start: int, stop: int) -> int:
-    query = "SELECT time, station, event, who, detail FROM audit WHERE station = ?"
+    query = "SELECT time, station, event, who, detail FROM audit WHERE station IN (?, ?)"
     count = 0
     with file.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
         writer.writerow(("time", "station", "event", "by", "detail"))
-        for time, *cells in store.db.execute(f"{query} ORDER BY id", [station]):
+        for time, *cells in store.db.execute(f"{query} ORDER BY id", [station, SERVICE]):
             if start <= time < stop:
                 writer.writerow((format_moment(time), *map(as_text, cells)))
                 count += 1

@@ -3,13 +3,14 @@
 import logging
 import zlib
 from collections import defaultdict
-from itertools import chain, islice
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import chain, islice, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamnb.config import Config
-from streamnb.config.base import MINUTE, format_duration
+from streamnb.config.base import format_duration
 from streamnb.config.schema import is_station_name
 from streamnb.formats.messages import NO_STATION
 from streamnb.formats.payloads import Decoded, Decoder, PayloadError, read_json
@@ -17,15 +18,25 @@ from streamnb.formats.times import format_time
 from streamnb.formats.verdicts import encode, encode_array, verdict_bodies
 from streamnb.monitor.block import STATUS_NAMES, Block
 from streamnb.monitor.timeline import SKEW
-from streamnb.monitor.verdicts import Verdicts
+from streamnb.monitor.verdicts import Change, Verdicts
 from streamnb.service.commands import carry_out
-from streamnb.service.rejections import RateLimit, Rejections
+from streamnb.service.ledger import Ledger
+from streamnb.service.rate_limit import RateLimit
+from streamnb.service.rejections import Rejections
 from streamnb.service.site import NoStationError, Site
 
 log = logging.getLogger(__name__)
 
 _ORDERS = ("labels", "commands")
 _MICROSECOND = 1000
+_CELLS_AT_ONCE = 200_000
+"""Readings times sensors to judge in one block, as each takes some 150 bytes meanwhile."""
+_CELLS_WAITING = 1_000_000
+"""The same to hold decoded, at 8 to 40 bytes each, before they are judged."""
+_CELLS_A_READING = 10
+"""What a decoded reading costs beside its values."""
+
+Body = dict[str, Any]
 
 
 class Message(NamedTuple):
@@ -48,7 +59,6 @@ class Intake:
         self._site, self._config = site, site.config
         self._decoder = Decoder(site.config)
         self._rejections, self._log_limit = Rejections(site), RateLimit()
-        self._usual_step: dict[str, float] = {}
         self._ignore = site.config.mqtt.other_stations == "ignore"
 
     def receive(self, messages: list[Message], most_bytes: int) -> None:
@@ -62,7 +72,7 @@ class Intake:
     def _receive(self, messages: list[Message], most_bytes: int) -> None:
         """Readings are judged a station at a time, but never out of order with a command."""
         waiting: defaultdict[str, list[tuple[Message, Decoded]]] = defaultdict(list)
-        decode = self._decoder.decode
+        decode, cells = self._decoder.decode, 0
         for message in messages:
             topic = message.topic
             if topic.endswith(_ORDERS) and (station := self._ordered_station(topic)):
@@ -77,8 +87,13 @@ class Intake:
                         self.reject(message, reason, detail, decoded.station)
                     if decoded.readings:
                         waiting[decoded.station].append((message, decoded))
-        for station, deliveries in waiting.items():
-            self._judge(station, deliveries, most_bytes)
+                        cells += len(decoded.readings) * (
+                            len(decoded.readings[0][1]) + _CELLS_A_READING
+                        )
+            if cells > _CELLS_WAITING or message is messages[-1]:
+                for station in list(waiting):
+                    self._judge(station, waiting.pop(station), most_bytes)
+                cells = 0
 
     def reject(self, message: Message, reason: str, detail: str, station: str = NO_STATION) -> None:
         self._rejections.report(station, message.topic, reason, detail, message.received)
@@ -115,55 +130,67 @@ class Intake:
             for message, _ in deliveries:
                 self.reject(message, "unknown_station", str(error), name)
             return
-        timeline = ledger.station.timeline
-        block, clock = _block(deliveries, timeline.mark), timeline.clock
-        verdicts, new, expired = ledger.take(block, last.received)
-        if expired:
-            detail = f"{expired} readings are from a time that is beyond retention"
-            self.reject(last, "too_old", detail, name)
-        judged = len(verdicts.status) if verdicts else 0
-        site.counting["duplicates", name] += len(new) - judged - expired
-        if verdicts is None:
-            return
-        self._count(name, verdicts, clock)
+        changes: list[Change] = []
+        bodies = self._take(
+            ledger, _block(deliveries, ledger.station.timeline.latest), last, changes
+        )
+        site.publish(name, "verdicts", _payloads(deliveries, bodies, most_bytes))
+        site.announce(name, last.received, changes)
 
-        bodies, kept = verdict_bodies(name, verdicts), iter(new.tolist())
-        payloads = []
-        for _, decoded in deliveries:
-            size = len(decoded.readings)
-            count = size if judged == len(new) else sum(islice(kept, size))
-            if count and decoded.array:
-                payloads += encode_array([*islice(bodies, count)], most_bytes)
-            elif count:
-                payloads.append(encode(next(bodies)))
-        site.publish(name, "verdicts", *payloads)
-        site.announce(name, last.received, verdicts.changes)
+    def _take(
+        self, ledger: Ledger, block: Block, last: Message, changes: list[Change]
+    ) -> Iterator[Body | None]:
+        """Each reading's verdict, or None for a repeat. Adds to `changes` as it goes."""
+        name, size = ledger.name, _CELLS_AT_ONCE // block.values.shape[1]
+        for start in range(0, len(block.time), size):
+            verdicts, new, too_old = ledger.take(
+                block.take(slice(start, start + size)), last.received
+            )
+            if too_old:
+                detail = (
+                    f"{too_old} readings are from a time beyond retention: judged, but not learned"
+                )
+                self.reject(last, "too_old", detail, name)
+            self._site.counting["duplicates", name] += int((~new).sum())
+            bodies: Iterator[Body | None] = repeat(None)
+            if verdicts:
+                self._count(name, verdicts)
+                changes += verdicts.changes
+                bodies = verdict_bodies(name, verdicts)
+            yield from (next(bodies) if fresh else None for fresh in new.tolist())
 
-    def _count(self, name: str, verdicts: Verdicts, clock_before: int) -> None:
-        counting, timing = self._site.counting, verdicts.timing
+    def _count(self, name: str, verdicts: Verdicts) -> None:
+        counting, block = self._site.counting, verdicts.block
         statuses = verdicts.status.tolist()
         counting["readings", name] += len(statuses)
         for status in set(statuses):
             counting["verdicts", name, STATUS_NAMES[status]] += statuses.count(status)
         for counter, rows, text in (
-            ("late_readings", timing.late, "came after newer ones, so do not move the alarm"),
-            ("wrong_times", timing.time != verdicts.block.time, "have a plainly wrong time"),
+            ("late_readings", verdicts.late, "came after newer ones"),
+            ("wrong_times", verdicts.timing.time != block.time, "have a plainly wrong time"),
+            ("conflicts", block.conflict.any(axis=1), "conflict with others of the same time"),
         ):
             if count := int(np.count_nonzero(rows)):
                 counting[counter, name] += count
                 if self._log_limit.allows(name, counter):
-                    example = format_time(int(verdicts.block.time[rows][0]))
+                    example = format_time(int(block.time[rows][0]))
                     log.warning("%s: %d readings, from %s, %s", name, count, example, text)
-
         # A broker that drops messages says nothing; all that shows is a hole in the times.
-        clock = timing.clock.tolist()
-        step = max(map(int.__sub__, clock, [clock_before, *clock]))
-        usual = self._usual_step.get(name) or step
-        if step > max(4 * usual, MINUTE):
+        for gap in verdicts.gaps:
             counting["gaps", name] += 1
             if self._log_limit.allows(name):
-                log.warning("%s: a gap of %s in the readings", name, format_duration(step))
-        self._usual_step[name] = max(0.95 * usual, min(step, 4 * usual))
+                log.warning("%s: a gap of %s in the readings", name, format_duration(gap))
+
+
+def _payloads(
+    deliveries: list[tuple[Message, Decoded]], bodies: Iterator[Body | None], most_bytes: int
+) -> Iterator[bytes]:
+    """One message out for each one in, of the same shape."""
+    for _, decoded in deliveries:
+        if decoded.array:
+            yield from encode_array(filter(None, islice(bodies, len(decoded.readings))), most_bytes)
+        elif body := next(bodies):
+            yield encode(body)
 
 
 def _block(deliveries: list[tuple[Message, Decoded]], mark: int) -> Block:
@@ -179,6 +206,4 @@ def _block(deliveries: list[tuple[Message, Decoded]], mark: int) -> Block:
                 times[row] = mark + _MICROSECOND if stamp <= mark <= received + SKEW else stamp
             mark = max(mark, times[row]) if mark <= received + SKEW else times[row]
     table = np.fromiter(chain.from_iterable(values), float).reshape(len(times), -1)
-    return Block(
-        np.array(times, np.int64), table, np.array(labels, np.int8), np.fromiter(extras, object)
-    )
+    return Block.of(times, table, labels, np.fromiter(extras, object))

@@ -6,27 +6,39 @@ after a power cut, the last snapshot and the readings since it give the same sta
 
 import json
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from streamnb.config import StationConfig
 from streamnb.config.schema import StoreConfig
-from streamnb.monitor.block import Block, Mask, State, confusion_of
+from streamnb.monitor.block import UNLABELLED, Block, Mask, State, Times, confusion_of
+from streamnb.monitor.repeats import Repeats
 from streamnb.monitor.station import Station
+from streamnb.monitor.timeline import NEVER
 from streamnb.monitor.verdicts import Verdicts
 from streamnb.service import dropped
 from streamnb.service.archive import CHUNK, Archive
 from streamnb.service.learning import Checkpoints, Relearning, step_readings
+from streamnb.service.migrations import from_format_1
 from streamnb.service.packing import DamagedError, pack, unpack
-from streamnb.service.records import CELL, HEAD, Records, columns_of
-from streamnb.service.repeats import without_repeats
-from streamnb.service.store import Store
+from streamnb.service.records import CELL, HEAD, Records, columns_of, dated
+from streamnb.service.store import FORMAT, Store
 
 _TAIL_WRITES = 256
 _TAIL_REFITS = 3
 _SEGMENT_READINGS = 8 * CHUNK
 _SEGMENTS = 32
 """Readings are dropped a segment at a time: at most this part of the retention or the size cap."""
+
+
+class Taken(NamedTuple):
+    verdicts: Verdicts | None
+    """Of the new readings, if there are any."""
+    new: Mask
+    """Which rows those are."""
+    too_old: int
+    """How many are from a time whose readings the store has dropped, and so are not learned."""
 
 
 class Ledger:
@@ -40,8 +52,13 @@ class Ledger:
         if blob is None:
             raise DamagedError(f"the station {name!r} has no snapshot")
         state = unpack(blob)
-        self.station = Station.restore(_stored_config(state["config"]), state["station"])
-        self.archive = Archive(store, self.id, columns_of(self.station.config))
+        config = _stored_config(state["config"])
+        self._outdated = "format" not in state
+        if self._outdated:
+            state = from_format_1(state, config)
+        self.station = Station.restore(config, state["station"])
+        self.archive = Archive(store, self.id, columns_of(config))
+        self._repeats = Repeats(config)
         self._checkpoints = Checkpoints(store, self.id)
         self.seq: int = state["seq"]
         self.confusion = state["confusion"]
@@ -49,13 +66,23 @@ class Ledger:
         self.dropped: dropped.Spans = state["dropped"]
         self.relearning: bool = state["relearning"]
         self._age: int = state["age"]
+        """How long the gateway has been taking this station's readings."""
+        self._heard: int = state["heard"]
+        """Its clock at the last of them."""
+        self._segment_newest: tuple[int, int] | None = None
+        """Where the oldest segment ends, and the latest time or arrival in it."""
         self._job: Relearning | None = None
         self._saved: int = self.seq
         self._writes = self._saved_refits = 0
         if (end := self.archive.end()) > self.seq:
             tail = self.archive.read(self.seq, end, labelled=False)
-            clock = self.station.timeline.clock
-            self._count(self.station.repeat(tail.block, tail.head["received"]), clock)
+            self._count(
+                self.station.process(tail.block, tail.head["received"]), tail.head["received"]
+            )
+            # Format 1 believed some times that are doubted now, and the clock never steps back.
+            self.station.timeline.clock = max(
+                self.station.timeline.clock, int(tail.head["clock"][-1])
+            )
             self._writes = len(set(tail.head["received"].tolist()))
 
     @classmethod
@@ -65,7 +92,14 @@ class Ledger:
         id_ = store.db.execute("INSERT INTO stations VALUES (NULL, ?)", [name]).lastrowid or 0
         station, confusion = Station(config), np.zeros((2, 3), np.int64)
         Checkpoints(store, id_).save(0, 0, station.detector, confusion)
-        blank = {"seq": 0, "age": 0, "resets": {}, "dropped": [], "relearning": False}
+        blank = {
+            "seq": 0,
+            "age": 0,
+            "heard": NEVER,
+            "resets": {},
+            "dropped": [],
+            "relearning": False,
+        }
         _write_snapshot(store, id_, station, blank | {"confusion": confusion})
         return cls(store, name, limits)
 
@@ -92,53 +126,41 @@ class Ledger:
         if self._segment_ended():
             self._checkpoint()
         state = {"seq": self.seq, "age": self._age, "resets": self.resets, "dropped": self.dropped}
-        state |= {"relearning": self.relearning, "confusion": self.confusion}
+        state |= {"heard": self._heard, "relearning": self.relearning, "confusion": self.confusion}
         _write_snapshot(self._store, self.id, self.station, state)
         self._saved, self._writes, self._saved_refits = self.seq, 0, self.station.detector.refits
+        self._outdated = False
 
-    def _expired(self, block: Block, received: int) -> Mask:
-        """Which readings are older than the store's memory, so cannot be told from repeats."""
-        timeline = self.station.timeline
-        old = dropped.within(self.dropped, block.time)
-        if np.count_nonzero(old):
-            old &= block.time <= timeline.mark
-            old &= ~timeline.restarted(block.time) & ~timeline.corrected(block.time, received)
-        return old
+    def forgotten(self, time: Times) -> Mask:
+        """Which times lie where the store has dropped its readings, so that no repeat is known."""
+        return dropped.within(self.dropped, time) & (time <= self.station.timeline.mark)
 
-    def take(self, block: Block, received: int) -> tuple[Verdicts | None, Mask, int]:
-        """Judge, learn and store the readings that are new.
-
-        Gives their verdicts and their rows, and how many of the others are beyond retention.
-        """
-        timeline = self.station.timeline
-        block, new = without_repeats(block, self.archive, self.station, received)
-        expired = self._expired(block, received)
-        new, too_old = new & ~expired, int(np.count_nonzero(expired))
+    def take(self, block: Block, received: int) -> Taken:
+        """Judge, learn and store the readings that are new."""
+        before = [self._repeats.seen(part.block) for part in self.archive.at(block.time)]
+        block, new = self._repeats.sift(block, before)
         if not new.all():
             if not new.any():
-                return None, new, too_old
+                return Taken(None, new, 0)
             block = block.take(new)
-        clock, faults = timeline.clock, timeline.faults
+        if (too_old := self.forgotten(block.time)).any():  # they may have been learned before
+            block = block._replace(label=np.where(too_old, UNLABELLED, block.label))
         verdicts = self.station.process(block, received)
         self.archive.append(self.seq, Records.of(block, verdicts, received))
-        self._count(verdicts, clock)
+        self._count(verdicts, np.array([received]))
         self._writes += 1
         if self.resets and verdicts.timing.time.min() < max(self.resets.values()):
             self._spoil(self.seq - len(block.time))  # they may be from a replaced instrument
             self.save()
-        elif timeline.faults != faults:
-            self.save()  # `repeat` takes times as they stand, so no tail may hold a wrong one
-        return verdicts, new, too_old
+        return Taken(verdicts, new, int(too_old.sum()))
 
-    def _count(self, verdicts: Verdicts, clock_before: int) -> None:
+    def _count(self, verdicts: Verdicts, arrivals: Times) -> None:
         self.seq += len(verdicts.status)
         self.confusion += confusion_of(verdicts.block.label, verdicts.status)[:2]
-        # No leap of a clock counts for more than a segment, so none can expire the history.
-        clock, most = verdicts.timing.clock, self.limits.retention // _SEGMENTS
-        elapsed = int(clock[-1]) - clock_before
-        if elapsed > most:
-            elapsed = int(np.minimum(np.diff(clock, prepend=clock_before), most).sum())
-        self._age += elapsed
+        # No leap of the gateway's clock counts for more than a segment.
+        waits = np.diff(arrivals, prepend=arrivals[0] if self._heard == NEVER else self._heard)
+        self._age += int(waits.clip(0, self.limits.retention // _SEGMENTS).sum())
+        self._heard = int(arrivals[-1])
 
     def label(self, start: int, stop: int, label: int) -> tuple[int, int]:
         """Label a span of stored readings. Gives how many it holds, and how many that changes."""
@@ -152,6 +174,8 @@ class Ledger:
         """Move to another config. Gives the sensors whose learning that changes."""
         old = self.station.config
         if config == old and config.names == old.names:
+            if self._outdated:
+                self.save()
             return []
         before, after = _learning_inputs(old), _learning_inputs(config)
         changed = [name for name in before | after if before.get(name) != after.get(name)]
@@ -160,6 +184,7 @@ class Ledger:
         self.station = Station.restore(config, self.station.state())
         self.archive = Archive(self._store, self.id, columns_of(config))
         self.archive.name_units()
+        self._repeats = Repeats(config)
         self._job = None
         if changed:
             self._spoil(self._start)
@@ -212,25 +237,42 @@ class Ledger:
 
     @property
     def outlived(self) -> bool:
-        """Whether the whole oldest segment is past the retention."""
-        ages = iter(self._checkpoints.ages.values())
-        _, end = next(ages), next(ages, self._age)
-        return not self.relearning and self._age - end > self.limits.retention
+        """Whether the whole oldest segment is past the retention.
 
-    def drop_oldest(self) -> None:
-        """Drop the oldest segment's readings. What was learned from them stays."""
+        Its readings' own times, their arrivals and the station's age must all say so.
+        """
+        checkpoints = iter(self._checkpoints.ages.items())
+        _, (end, age) = next(checkpoints), next(checkpoints, (self.seq, self._age))
+        if self.relearning or self._age - age <= self.limits.retention:
+            return False
+        if self._segment_newest is None or self._segment_newest[0] != end:
+            head = self.archive.heads_before(end)
+            newest = np.maximum(dated(head), head["received"]).max(initial=NEVER)
+            self._segment_newest = end, int(newest)
+        return self._heard - self._segment_newest[1] > self.limits.retention
+
+    def drop_oldest(self) -> Times:
+        """Drop the oldest segment's readings, and give their times. What they taught stays."""
         if len(self._checkpoints.ages) == 1:
             self._checkpoint()
         self._checkpoints.drop_first()
         if self._start > self._saved:
             self.save()  # the tail is compacted while it is still whole
-        self.dropped = dropped.with_times(self.dropped, self.archive.drop_before(self._start))
+        times = self.archive.drop_before(self._start)
+        self.dropped = dropped.with_times(self.dropped, times)
         self.save()
+        return times
 
 
-def is_relearning(store: Store, name: str) -> bool:
-    query = "SELECT state FROM snapshots JOIN stations ON station = id WHERE name = ?"
-    return bool((blob := store.value(query, name)) and unpack(blob)["relearning"])
+def relearned_to(store: Store, name: str) -> int | None:
+    """While a station is learning again: the last checkpoint that it has reached."""
+    id_ = store.value("SELECT id FROM stations WHERE name = ?", name)
+    blob = store.value("SELECT state FROM snapshots WHERE station = ?", id_)
+    if not (blob and unpack(blob)["relearning"]):
+        return None
+    return int(
+        store.value("SELECT max(seq) FROM checkpoints WHERE station = ? AND state NOT NULL", id_)
+    )
 
 
 @lru_cache(64)
@@ -243,5 +285,7 @@ def _learning_inputs(config: StationConfig) -> dict[str, object]:
 
 
 def _write_snapshot(store: Store, id_: int, station: Station, state: State) -> None:
-    blob = pack(state | {"config": station.config.stored, "station": station.state()})
+    blob = pack(
+        state | {"format": FORMAT, "config": station.config.stored, "station": station.state()}
+    )
     store.db.execute("REPLACE INTO snapshots VALUES (?, ?)", (id_, blob))

@@ -10,9 +10,11 @@ import socket
 import ssl
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from paho.mqtt.client import MQTT_LOG_ERR, Client, MQTTMessage
+from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
@@ -23,7 +25,8 @@ from streamnb.formats.verdicts import encode
 from streamnb.service.broker import explain, new_client
 from streamnb.service.intake import Message
 from streamnb.service.outbox import Outbox
-from streamnb.service.rejections import RateLimit
+from streamnb.service.rate_limit import RateLimit
+from streamnb.service.terms import Terms
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +37,8 @@ _MOST_BYTES = {"5": 8_000_000, "3.1.1": 1_000_000}
 """The largest payload to publish, unless an MQTT 5 broker names a lower limit."""
 _FIRST_PAUSE, _LAST_PAUSE = 0.1, 10.0
 _STEADY = 10.0
+_FILTERS_A_PACKET = 8
+"""The most that AWS IoT takes."""
 _OFFLINE = encode({"status": "offline"})
 
 
@@ -48,18 +53,21 @@ class Link:
         receive_most: int,
     ) -> None:
         self.config, self.subscriptions = config, subscriptions
-        self._client_id, self._outbox = client_id, outbox
+        self.client_id, self._outbox = client_id, outbox
         self._outdated, self._receive_most = outdated, receive_most
         self.inbox: list[Message] = []
         self._inbox_bytes = 0
         self.connected = self.subscribed = False
         self.problem: str | None = "not connected yet"
-        self.new_sessions = 0
-        """Connections on which the broker had no session for us, and so no queue either."""
+        self.connections: list[bool] = []
+        """For each one that the service has yet to attend to: whether it resumed our session."""
+        self.terms, self._protocol = Terms(config), config.protocol
         self.most_bytes = _MOST_BYTES[config.protocol]
         self._client: Client | None = None
         self._status, self._status_sent = b"", b""
         self._unacknowledged: list[int] = []
+        self._subscribing: dict[int | None, list[str]] = {}
+        self._refused_filters: list[str] = []
         self._in_flight: dict[int, int] = {}
         """Packet id to outbox id; 0 stands for the status."""
         self._window, self._events = _WINDOW, 0
@@ -99,13 +107,23 @@ class Link:
             events = -1
             while events != self._events and (not self.full or not self.connected):
                 events = self._events
-                client.loop_read()
+                unreadable = client.loop_read() == MQTTErrorCode.MQTT_ERR_PROTOCOL
+                if unreadable and self.connected and self._protocol == "5":
+                    self.terms.fall_back()
                 if self.can_publish:  # the broker works on those while we read on
                     break
             _set_option(sock, "TCP_QUICKACK", 1)
             client.loop_misc()
         if client.socket() is None:
             self._lost()
+        elif (
+            self._protocol != self.terms.protocol
+            and self.idle
+            and not (self.inbox or self._unacknowledged)
+        ):
+            client.disconnect()
+            client.loop_write()
+            self._forget_connection("going back to MQTT 5")
 
     def stored(self) -> None:
         """The inbox is on the disk, so its messages may be acknowledged."""
@@ -123,16 +141,17 @@ class Link:
         if (client := self._client) is None or (sock := client.socket()) is None:
             return
         if self.connected:
-            if self.subscribed and self._status != self._status_sent:
+            room = len(self._in_flight) < self._window
+            if room and self.subscribed and self._status != self._status_sent:
                 self._status_sent = self._status
-                self._in_flight[client.publish(self.config.status, self._status, 1, True).mid] = 0
+                self._publish(client, 0, self.config.status, self._status, True)
             if self.can_publish and not client.want_write():
                 rows = self._outbox.next(self._window - len(self._in_flight))
                 for id_, topic, payload, retain in rows:
                     if len(payload) > self.most_bytes:
                         self._refused(id_, "Packet too large")
                     else:
-                        self._in_flight[client.publish(topic, payload, 1, bool(retain)).mid] = id_
+                        self._publish(client, id_, topic, payload, bool(retain))
                 self._acknowledge(len(rows))
             if not self._outbox.waiting:
                 self._acknowledge()
@@ -140,6 +159,10 @@ class Link:
             _set_option(sock, "TCP_CORK", 1)
             client.loop_write()
             _set_option(sock, "TCP_CORK", 0)
+
+    def _publish(self, client: Client, id_: int, topic: str, payload: bytes, retain: bool) -> None:
+        sent = client.publish(topic, payload, self.terms.qos, retain and self.terms.retain)
+        self._in_flight[sent.mid] = id_
 
     def close(self, seconds: float = 3) -> None:
         """Send what is left, say `offline`, and leave the session at the broker."""
@@ -169,7 +192,8 @@ class Link:
         self._inbox_bytes = sum(len(message.payload) for message in self.inbox)
 
     def _connect(self) -> None:
-        config, self._since, self._cause = self.config, time.monotonic(), None
+        self._protocol, self._since, self._cause = self.terms.protocol, time.monotonic(), None
+        config = replace(self.config, protocol=self._protocol)
         options: dict[str, Any] = {}
         if config.protocol == "5":
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
@@ -177,9 +201,9 @@ class Link:
             properties.ReceiveMaximum = self._receive_most
             options = {"clean_start": False, "properties": properties}
         try:
-            client = new_client(config, self._client_id, persistent=True)
+            client = new_client(config, self.client_id, persistent=True)
             client.max_inflight_messages = 0  # `flush` keeps the window
-            client.will_set(config.status, _OFFLINE, 1, True)
+            client.will_set(config.status, _OFFLINE, self.terms.qos, self.terms.retain)
             client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
             client.on_message, client.on_publish = self._on_message, self._on_publish
             client.on_disconnect, client.on_log = self._on_disconnect, self._on_log
@@ -210,6 +234,9 @@ class Link:
             self._stumbles = first, self._stumbles[1] + 1 if self._stumbles[0] == first else 1
             if self._stumbles[1] >= 3:
                 self._refused(first, "it hangs up on this message")
+        self._forget_connection(problem)
+
+    def _forget_connection(self, problem: str) -> None:
         if self.full:
             self._drop_inbox()
         self.inbox = [message._replace(id=0) for message in self.inbox]
@@ -220,26 +247,35 @@ class Link:
     def _on_connect(self, client: Client, _: Any, flags: Any, reason: Any, properties: Any) -> None:
         if reason.is_failure:
             self._cause = reason
+            self.terms.refused(reason)
             return
         self.connected, self._cause, client.on_log = True, None, None
-        self.new_sessions += not flags.session_present
+        self.connections.append(flags.session_present)
+        self.terms.connected(properties)
         self._window = max(min(getattr(properties, "ReceiveMaximum", _WINDOW), _WINDOW), 1)
-        most = _MOST_BYTES[self.config.protocol]
+        most = _MOST_BYTES[self._protocol]
         # A packet is a payload, a topic and a few bytes more.
         packet = getattr(properties, "MaximumPacketSize", 2 * most)
         self.most_bytes = min(most, packet - min(1000, packet // 4))
         session = "resumed the session" if flags.session_present else "began a new session"
         log.info("connected to %s:%d and %s", *self.config.address, session)
-        if self._outdated:
-            client.unsubscribe(self._outdated)
-        client.subscribe([(topic, 1) for topic in self.subscriptions])
+        for filters in _in_packets(self._outdated):
+            client.unsubscribe(filters)
+        self._refused_filters, self._subscribing = [], {}
+        for filters in _in_packets(self.subscriptions):
+            self._subscribing[client.subscribe([(topic, 1) for topic in filters])[1]] = filters
 
-    def _on_subscribe(self, _client: Client, _: Any, _id: int, reasons: Any, _p: Any) -> None:
-        refused = [t for t, r in zip(self.subscriptions, reasons, strict=False) if r.is_failure]
-        self.subscribed, self.problem = True, None
-        if refused:
-            self.problem = f"the broker refused the subscriptions {refused}; check its ACL"
-            log.error("%s", self.problem)
+    def _on_subscribe(self, _client: Client, _: Any, id_: int, reasons: Any, _p: Any) -> None:
+        for topic, reason in zip(self._subscribing.pop(id_), reasons, strict=False):
+            if reason.is_failure:
+                self._refused_filters.append(topic)
+            else:
+                self.terms.subscribed(topic, reason.value)
+        if not self._subscribing:
+            self.subscribed, self.problem = True, self.terms.danger
+            if refused := self._refused_filters:
+                self.problem = f"the broker refused the subscriptions {refused}; check its ACL"
+                log.error("%s", self.problem)
 
     def _on_message(self, _client: Client, _: Any, message: MQTTMessage) -> None:
         self._events += 1
@@ -276,6 +312,11 @@ class Link:
         """Only here does paho tell why a TLS 1.3 broker hung up on our certificate."""
         if level == MQTT_LOG_ERR:
             self._cause = text
+
+
+def _in_packets(filters: list[str]) -> list[list[str]]:
+    starts = range(0, len(filters), _FILTERS_A_PACKET)
+    return [filters[start : start + _FILTERS_A_PACKET] for start in starts]
 
 
 def _set_option(sock: Any, name: str, value: int) -> None:

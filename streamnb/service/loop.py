@@ -4,8 +4,8 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
@@ -14,10 +14,11 @@ from streamnb.errors import StreamnbError
 from streamnb.service.broker import check_secrets
 from streamnb.service.intake import Intake, Message, subscriptions
 from streamnb.service.link import Link
-from streamnb.service.metrics import Metrics
+from streamnb.service.metrics import Metrics, Point
 from streamnb.service.process import give_back_memory, no_collections, notify
 from streamnb.service.site import Site
 from streamnb.service.store import CorruptError, DiskError, Store
+from streamnb.service.terms import SHORTFALLS
 from streamnb.service.web import serve
 
 log = logging.getLogger(__name__)
@@ -40,13 +41,13 @@ class Service:
         self._damage: str | None = None
         self._retry_at = self._tick_at = 0.0
         self._beat = time.monotonic()
-        self._sessions = 0
         self._round: deque[str] = deque()
         self._lock = threading.Lock()
         """Held while the site changes, so that a scrape sees it whole."""
         with ExitStack() as stack:
             self.site = Site(stack.enter_context(Store(config.state_dir, write=True)), config)
             self._configure(config)
+            self._note_damage(None)
             self.link = self._new_link()
             self._metrics = Metrics(self.site, self._lock, self._vitals)
             probes = {"/-/healthy": self._unhealthy, "/-/ready": self._unready}
@@ -128,7 +129,7 @@ class Service:
                 return self._store(messages[:half]) and self._store(messages[half:])
             detail = f"please report this fault in streamnb: {error!r:.300}"
             if isinstance(error, CorruptError):
-                detail = self._damage = str(error)
+                self._note_damage(detail := str(error))
             # If even this cannot be stored, the process ends and the message waits at the broker.
             return self._write(lambda: self._intake.reject(messages[0], "internal_error", detail))
 
@@ -141,9 +142,10 @@ class Service:
             self._load(file)
         site, link = self.site, self.link
         retried = link.connected and link.idle and site.outbox.retry_refused()
-        if retried or link.new_sessions > max(self._sessions, 1):
-            site.forget_announcements()
-        self._sessions = link.new_sessions
+        if writable and (retried or link.connections) and self._write(self._greet_broker):
+            link.connections.clear()
+        if writable and site.store.vanished():
+            self._write(lambda: None)
         if writable:
             self._look_round()
             if site.relearning:  # so that it also gets on under a flood of readings
@@ -153,6 +155,19 @@ class Service:
             give_back_memory()
         problem = self._unhealthy()
         link.set_status({"status": "online", "healthy": not problem, "problem": problem})
+
+    def _greet_broker(self) -> None:
+        link = self.link
+        self.site.forget_announcements()
+        for resumed in link.connections:
+            self.site.losses.check_session([*link.config.address, link.client_id], resumed)
+
+    def _note_damage(self, damage: str | None) -> None:
+        """Also in the store, if it will take it, where a command that waits can find the cause."""
+        self._damage, store = damage, self.site.store
+        with suppress(StreamnbError), self._lock, store.transaction():
+            if store.setting("damage") != damage:
+                store.set_setting("damage", damage)
 
     def _use_idle_moment(self) -> None:
         if self._chore:
@@ -182,7 +197,7 @@ class Service:
                 self._write(chore)
         except CorruptError as error:
             log.error("the model goes on judging, but takes no late labels: %s", error)
-            self._damage = str(error)
+            self._note_damage(str(error))
 
     def _look_round(self) -> None:
         """Notice what needs no message: silence, and shelves that have run out."""
@@ -241,8 +256,7 @@ class Service:
                 self._configure(config)
             finally:
                 if reconnect:
-                    self.link, self._sessions = self._new_link(), 0
-                    self.site.forget_announcements()
+                    self.link = self._new_link()
         except StreamnbError as error:
             log.error("the old config stays in force: %s", error)
             self._metrics.config_loaded = False
@@ -257,8 +271,8 @@ class Service:
     def _unready(self) -> str | None:
         return self._unhealthy() or self.link.problem
 
-    def _vitals(self) -> dict[str, float]:
-        return {
-            "broker_connected": self.link.connected,
-            "store_writable": not (self._disk_problem or self._damage),
-        }
+    def _vitals(self) -> Iterator[Point]:
+        yield "broker_connected", {}, self.link.connected
+        yield "store_writable", {}, not (self._disk_problem or self._damage)
+        for kind in SHORTFALLS:
+            yield "broker_shortfall", {"kind": kind}, kind in self.link.terms.shortfalls

@@ -15,6 +15,7 @@ import streamnb
 from streamnb.config import StationConfig
 from streamnb.monitor.block import STATUS_NAMES
 from streamnb.monitor.verdicts import BAND
+from streamnb.service.losses import CAUSES
 from streamnb.service.rejections import REASONS
 from streamnb.service.site import Site
 from streamnb.service.summary import summarise
@@ -25,6 +26,7 @@ COUNTERS = {
     "duplicates": "Readings that were already stored.",
     "late_readings": "Readings that came after newer ones.",
     "wrong_times": "Readings whose time was plainly wrong and was mended.",
+    "conflicts": "Readings with a value that differs from an earlier one of the same time.",
     "gaps": "Holes in a station's readings of over four times the usual interval.",
     "rejected": "Messages, readings or values refused, by reason.",
     "publishes_refused": "Publishes that the broker refused.",
@@ -33,6 +35,8 @@ COUNTERS = {
 GAUGES = {
     "build_info": "1, with the version as a label.",
     "broker_connected": "1 while the broker is connected.",
+    "broker_shortfall": "1 while the broker grants only QoS 0, a short session or no retain.",
+    "readings_lost_timestamp_seconds": "When a loss at the broker or on the disk was last found.",
     "config_loaded": "0 if the last reload failed and the old config is in force.",
     "outbox_messages": "Stored messages that the broker has not accepted yet.",
     "store_writable": "0 while the disk is full or failing, or once damage is found.",
@@ -49,7 +53,10 @@ GAUGES = {
     "confusion_readings": "Labelled readings, by label and by the status they were given.",
     "relearning": "1 while the model is being learned again from stored readings.",
     "sensor_alarm": "1 for each alarm that is active and not shelved.",
-    "sensor_fault": "1 for each sensor that is silent, stuck or out of range.",
+    "sensor_alarm_value": "The value that raised each alarm that is active or unacknowledged.",
+    "sensor_alarm_expected": "What that value was expected to be.",
+    "sensor_fault": "1 for each sensor whose instrument or clock is at fault, by fault.",
+    "sensor_unjudged": "1 for each sensor that keeps its station from being normal, by cause.",
     "sensor_value": "The latest value, in the sensor's unit.",
     "sensor_expected": "What the latest value was expected to be.",
     "sensor_band_low": f"Expected less {BAND} sigmas.",
@@ -58,7 +65,7 @@ GAUGES = {
     "sensor_age_seconds": "Time since the latest value arrived.",
     "sensor_limit": "The sensor's fixed limits.",
 }
-_STATION_COUNTERS = ("readings", "duplicates", "late_readings", "wrong_times", "gaps")
+_STATION_COUNTERS = ("readings", "duplicates", "late_readings", "wrong_times", "conflicts", "gaps")
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 Point = tuple[str, dict[str, str], Any]
@@ -66,7 +73,7 @@ Point = tuple[str, dict[str, str], Any]
 
 class Metrics(Collector):
     def __init__(
-        self, site: Site, lock: threading.Lock, vitals: Callable[[], dict[str, float]]
+        self, site: Site, lock: threading.Lock, vitals: Callable[[], Iterator[Point]]
     ) -> None:
         self._site, self._lock, self._vitals = site, lock, vitals
         self.config_loaded = True
@@ -94,7 +101,14 @@ class Metrics(Collector):
 
     def _points(self) -> Iterator[Point]:
         site, counts = self._site, self._site.counts
-        overall = self._vitals() | {
+        yield from self._vitals()
+        for cause in CAUSES:
+            yield (
+                "readings_lost_timestamp_seconds",
+                {"cause": cause},
+                site.losses.latest.get(cause, 0) / 1e9,
+            )
+        overall = {
             "config_loaded": self.config_loaded,
             "outbox_messages": site.outbox.depth,
             "publishes_refused": site.outbox.refusals,
@@ -135,8 +149,13 @@ def _station_points(of: dict[str, str], summary: dict[str, Any]) -> Iterator[Poi
         for status, count in summary["confusion"][label].items():
             yield "confusion_readings", of | {"label": label, "status": status}, count
     for alarm in summary["alarms"]:
+        labels = of | {key: alarm[key] for key in ("sensor", "cause", "level")}
         if alarm["ended"] is None and not alarm["shelved"]:
-            yield "sensor_alarm", of | {key: alarm[key] for key in ("sensor", "cause", "level")}, 1
+            yield "sensor_alarm", labels, 1
+        yield "sensor_alarm_value", labels, alarm["value"]
+        yield "sensor_alarm_expected", labels, alarm["expected"]
+    for sensor, cause in summary["unjudged"].items():
+        yield "sensor_unjudged", of | {"sensor": sensor, "cause": cause}, 1
 
 
 def _sensor_points(

@@ -25,7 +25,7 @@ def train(config: Config, name: str, blocks: Iterable[Block]) -> tuple[Counter[s
     """Take history as if it had come over MQTT, publishing nothing. Each block is one commit.
 
     Counts the readings as `normal`, `alert`, `unlabelled`, `repeated` or `expired`, and also as
-    `late`. Gives the alarms that are active at the end, too.
+    `late` or `conflicting`. Gives the alarms that are active at the end, too.
     """
     counts: Counter[str] = Counter()
     with Store(config.state_dir, write=True) as store:
@@ -38,9 +38,16 @@ def train(config: Config, name: str, blocks: Iterable[Block]) -> tuple[Counter[s
             with site.commit():
                 ledger, now = site.ledger(name), time.time_ns()
                 panel, active = ledger.station.panel, set(ledger.station.panel.active())
-                verdicts, new, expired = ledger.take(block, now)
+                # Storing these again would only push newer readings out.
+                expired = ledger.forgotten(block.time)
+                counts["expired"] += int(expired.sum())
+                if expired.all():
+                    continue
+                block = block.take(~expired)
+                verdicts, new, _ = ledger.take(block, now)
                 if verdicts:
-                    counts["late"] += int(verdicts.timing.late.sum())
+                    counts["late"] += int(verdicts.late.sum())
+                    counts["conflicting"] += int(verdicts.block.conflict.any(axis=1).sum())
                     panel.drop_ended(keep=before)
                     lasting = sorted(active ^ {*panel.active()})
                     changes = [Change(0, *key, key not in active) for key in lasting]
@@ -48,7 +55,7 @@ def train(config: Config, name: str, blocks: Iterable[Block]) -> tuple[Counter[s
                     ledger.save()
             labels = np.bincount(block.label[new] % 3, minlength=3).tolist()
             counts.update(dict(zip((*STATUS_NAMES[:2], "unlabelled"), labels, strict=True)))
-            counts.update(expired=expired, repeated=len(new) - sum(labels) - expired)
+            counts.update(repeated=len(new) - sum(labels))
         if counts.total() > counts["repeated"] + counts["expired"]:
             with site.commit():
                 site.ledger(name).station.health.backdate()

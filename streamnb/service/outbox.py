@@ -9,12 +9,12 @@ from streamnb.service.store import Store
 
 MAX_REFUSED_BYTES = 20_000_000
 _AHEAD_BYTES = 100_000
+_HELD_BYTES = 8_000_000
+"""The most of one commit's messages to hold in memory; with more, they are read back."""
 _FIRST_RETRY, _LAST_RETRY = 10.0, 3600.0
 
-Outgoing = tuple[str, bytes, bool]
-"""Topic, payload, and whether it is retained."""
 Row = tuple[int, str, bytes, bool]
-"""The same after its id."""
+"""Id, topic, payload, and whether it is retained."""
 
 
 class Outbox:
@@ -27,7 +27,9 @@ class Outbox:
         self._last: int = store.value("SELECT max(id) FROM outbox") or 0
         self._cursor = 0
         self._ahead: deque[Row] = deque()
-        self._written: list[Row] = []
+        self._added: list[Row] = []
+        """The open commit's messages, less those that are already `_spilt` into the table."""
+        self._added_bytes = self._spilt = 0
         self._finished: set[int] = set()
         self._refused: dict[int, int] = {}
         self._refused_bytes = 0
@@ -38,22 +40,39 @@ class Outbox:
         """Whether some message has yet to be handed to the broker."""
         return bool(self._ahead) or self._cursor < self._last
 
-    def write(self, messages: Iterable[Outgoing]) -> None:
-        """Within a transaction. Call `committed` once it is on the disk."""
+    def add(self, topic: str, payloads: Iterable[bytes], retain: bool) -> None:
+        """Within a transaction, which ends with `write` and `committed`, or with `undo`."""
+        for payload in payloads:
+            self._added.append(
+                (self._last + self._spilt + len(self._added) + 1, topic, payload, retain)
+            )
+            self._added_bytes += len(payload)
+            if self._added_bytes > _HELD_BYTES:
+                self.write()
+                self._spilt, self._added, self._added_bytes = self._spilt + len(self._added), [], 0
+
+    def undo(self) -> None:
+        self._added, self._added_bytes, self._spilt = [], 0, 0
+
+    def write(self) -> None:
         db = self._store.db
         if finished := self._finished:
             first, last = min(finished), max(finished)
             whole = last - first < len(finished)
             spans = [(first, last)] if whole else [(id_, id_) for id_ in finished]
             db.executemany("DELETE FROM outbox WHERE id BETWEEN ? AND ?", spans)
-        self._written = [(id_, *message) for id_, message in enumerate(messages, self._last + 1)]
-        db.executemany("INSERT INTO outbox VALUES (?, ?, ?, ?)", self._written)
+        db.executemany("INSERT INTO outbox VALUES (?, ?, ?, ?)", self._added)
 
     def committed(self) -> None:
-        rows, self._written, behind = self._written, [], self.waiting
+        rows, count, behind = (
+            self._added,
+            self._spilt + len(self._added),
+            self.waiting or self._spilt,
+        )
+        self.undo()
         self._finished.clear()
-        self._last += len(rows)
-        self.depth += len(rows)
+        self._last += count
+        self.depth += count
         if not behind:  # they are next, and need not be read back
             self._ahead, self._cursor = deque(rows), self._last
 

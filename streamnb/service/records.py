@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.config import StationConfig
-from streamnb.monitor.block import Block, Timing
+from streamnb.config.base import YEAR
+from streamnb.monitor.block import BACKLOG, LEAP, LIVE, Block, Times, Timing, Why
 from streamnb.monitor.verdicts import Verdicts
 from streamnb.service.packing import seal, unseal
 
@@ -22,12 +23,15 @@ HEAD = np.dtype(
         ("label", "i1"),
         ("status", "i1"),
         ("alarm", "?"),
-        ("late", "?"),
+        ("order", "u1"),
     ]
 )
 """One for each reading. It is stored apart from the cells, so that searches by time are quick."""
 CELL = np.dtype([("value", "<f8"), ("expected", "<f8"), ("sigma", "<f4"), ("why", "<u2")])
 """One for each sensor of each reading."""
+_LANES = np.array([LIVE, BACKLOG, LEAP, LIVE], np.int8)
+_LATE = np.array([False, True, False, True])
+"""What each value of a head's `order` stands for."""
 _ABSENT = np.array((np.nan, np.nan, np.nan, 0), CELL)
 
 Column = tuple[str, str, str | None]
@@ -36,6 +40,11 @@ Column = tuple[str, str, str | None]
 
 def columns_of(config: StationConfig) -> list[Column]:
     return [(name, sensor.kind, sensor.unit) for name, sensor in config.sensors.items()]
+
+
+def dated(head: NDArray[Any]) -> Times:
+    """The times by which labels and exports find readings: their own, unless a year or more off."""
+    return np.where(np.abs(head["time"] - head["believed"]) > YEAR, head["believed"], head["time"])
 
 
 class Records(NamedTuple):
@@ -48,7 +57,8 @@ class Records(NamedTuple):
         """`block` is as it arrived, so that it can be screened anew under another config."""
         head, body = np.empty(len(block.time), HEAD), np.empty(block.values.shape, CELL)
         head["time"], head["label"], head["received"] = block.time, block.label, received
-        head["believed"], head["clock"], head["late"] = verdicts.timing
+        head["believed"], head["clock"], lane = verdicts.timing
+        head["order"] = np.where(verdicts.late & (lane == LIVE), 3, lane)
         head["status"], head["p_alert"] = verdicts.status, verdicts.p_alert
         head["alarm"] = verdicts.alarm
         body["value"], body["expected"] = block.values, verdicts.expected
@@ -89,15 +99,17 @@ class Records(NamedTuple):
 
     @property
     def block(self) -> Block:
-        head = self.head
-        return Block(head["time"].copy(), self.body["value"].copy(), head["label"], self.extras)
+        time, values = self.head["time"].copy(), self.body["value"].copy()
+        conflict = self.body["why"] & Why.CONFLICT > 0
+        return Block(time, values, self.head["label"], self.extras, conflict)
 
     @property
     def timing(self) -> Timing:
-        return Timing(self.head["believed"].copy(), self.head["clock"].copy(), self.head["late"])
+        head = self.head
+        return Timing(head["believed"].copy(), head["clock"].copy(), _LANES[head["order"]])
 
     def verdicts(self, config: StationConfig) -> Verdicts:
         head, body = self.head, self.body
-        overall = head["status"], head["p_alert"], head["alarm"]
+        overall = _LATE[head["order"]], head["status"], head["p_alert"], head["alarm"]
         each = body["expected"], body["sigma"].astype(float), body["why"]
-        return Verdicts(config, self.block, self.timing, *overall, *each, [])
+        return Verdicts(config, self.block, self.timing, *overall, *each, [], [])

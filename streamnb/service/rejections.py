@@ -1,36 +1,16 @@
 """Count every refusal, and log and report them at a bounded rate."""
 
 import logging
-import time
-from collections import Counter
 
 from streamnb.formats.payloads import REASONS as PAYLOAD_REASONS
 from streamnb.formats.times import format_moment
 from streamnb.formats.verdicts import encode
+from streamnb.service.rate_limit import RateLimit
 from streamnb.service.site import Site
 
 log = logging.getLogger(__name__)
 
 REASONS = (*PAYLOAD_REASONS, "retained", "too_old", "refused_command", "internal_error")
-_WINDOW = 60.0
-_MOST_OF_A_KIND = 20
-_MOST = 600
-
-
-class RateLimit:
-    """Lets through so many events a minute of each kind, and so many in all."""
-
-    def __init__(self) -> None:
-        self._passed: Counter[object] = Counter()
-        self._reset_at = 0.0
-
-    def allows(self, *kind: object) -> bool:
-        if time.monotonic() >= self._reset_at:
-            self._passed, self._reset_at = Counter(), time.monotonic() + _WINDOW
-        if self._passed[kind] >= _MOST_OF_A_KIND or self._passed[None] >= _MOST:
-            return False
-        self._passed.update((kind, None))
-        return True
 
 
 class Rejections:
@@ -44,4 +24,4 @@ class Rejections:
             log.warning("rejected on %r (%s): %s", topic, reason, detail)
             body = {"station": station, "time": format_moment(now), "topic": topic}
             body |= {"reason": reason, "detail": detail}
-            self._site.publish(station, "rejected", encode(body))
+            self._site.publish(station, "rejected", [encode(body)])

@@ -11,15 +11,18 @@ from streamnb.config import Config, MqttConfig
 from streamnb.errors import StreamnbError
 from streamnb.service.broker import explain, new_client
 from streamnb.service.commands import carry_out
-from streamnb.service.ledger import is_relearning
+from streamnb.service.ledger import relearned_to
 from streamnb.service.site import Site
 from streamnb.service.store import FILE, InUseError, Store
 
 
-def command(config: Config, station: str, body: dict[str, Any], timeout: float) -> str:
+def command(
+    config: Config, account: MqttConfig, station: str, body: dict[str, Any], timeout: float
+) -> str:
     """The answer's message, once the model shows the command; StreamnbError if it is refused.
 
-    A running service is asked through the broker. With none running, the store is changed here.
+    A running service is asked through the broker, as `account`. With none running, the store is
+    changed here.
     """
     body = body | {"id": os.urandom(12).hex()}
     local = os.access(config.state_dir / FILE, os.R_OK)
@@ -27,12 +30,15 @@ def command(config: Config, station: str, body: dict[str, Any], timeout: float) 
         answer = _apply(config, station, body) if local else None
     except InUseError:
         answer = None
-    if answer is None:
-        answer = _Request(config.mqtt, station, body, timeout).answer()
+    try:
+        answer = answer or _Request(account, station, body, timeout).answer()
+    except StreamnbError as error:
+        damage = _progress(config, station)[1] if local else None
+        raise StreamnbError(damage or str(error)) from None
     if not answer.get("ok"):
         raise StreamnbError(f"refused: {answer.get('message')}")
-    while local and _service_is_relearning(config, station):
-        time.sleep(0.2)
+    if local:
+        _await_learning(config, station, timeout)
     return str(answer.get("message"))
 
 
@@ -46,9 +52,27 @@ def _apply(config: Config, station: str, body: dict[str, Any]) -> dict[str, Any]
     return answer
 
 
-def _service_is_relearning(config: Config, station: str) -> bool:
+def _await_learning(config: Config, station: str, timeout: float) -> None:
+    """Wait for as long as the service gets on, however large the store is."""
+    before, deadline = None, 0.0
+    while True:
+        reached, damage = _progress(config, station)
+        if reached is None:
+            return
+        if reached != before:
+            before, deadline = reached, time.monotonic() + timeout
+        if damage or time.monotonic() > deadline:
+            cause = damage or f"it has not got on in {timeout:g}s; see the service's log"
+            raise StreamnbError(f"the command is stored, but the model has not learned it: {cause}")
+        time.sleep(0.2)
+
+
+def _progress(config: Config, station: str) -> tuple[int | None, str | None]:
+    """How far the service is with learning again, if it is at it, and any damage it has found."""
     with Store(config.state_dir, write=False) as store, store.explained():
-        return store.in_use() and is_relearning(store, station)
+        if not store.in_use():
+            return None, None
+        return relearned_to(store, station), store.setting("damage")
 
 
 class _Request:

@@ -1,20 +1,24 @@
 """All the stations of one store, and the commit that binds their changes to what is published."""
 
+import json
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from streamnb.config import Config
 from streamnb.errors import StreamnbError
 from streamnb.formats.times import format_moment
-from streamnb.formats.verdicts import encode, panel_body, with_dates
+from streamnb.formats.verdicts import describe_alarm, encode, panel_body, with_dates
 from streamnb.monitor.verdicts import Change
+from streamnb.service.changes import differences, plain
 from streamnb.service.ledger import Ledger
-from streamnb.service.outbox import Outbox, Outgoing
-from streamnb.service.store import Store
+from streamnb.service.losses import Losses
+from streamnb.service.outbox import Outbox
+from streamnb.service.rate_limit import RateLimit
+from streamnb.service.store import SERVICE, Store
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +26,8 @@ _FILL = 0.85
 """The share of `max_size` that readings may fill; the rest is room for the log and the outbox."""
 _BYTES_AN_AUDIT_ENTRY = 3000
 _MOST_ALARMS_PUBLISHED = 200
+_SHARED_KEYS = ("sources", "max_stations", "mqtt", "metrics", "store", "timezone")
+"""Of the config: those that concern every station."""
 
 
 class NoStationError(StreamnbError):
@@ -36,6 +42,10 @@ class Site:
             names = filter(config.station, store.stations())
             self.ledgers = {name: Ledger(store, name, config.store) for name in names}
             self.outbox = Outbox(store, config.store.max_size)
+            self.losses = Losses(store)
+        with store.transaction():
+            store.mark_format()
+            self.losses.check_receipt()
         self.counts: Counter[tuple[str, ...]] = Counter()
         """Events since the start, keyed by metric and label values."""
         self.counting: Counter[tuple[str, ...]] = Counter()
@@ -47,7 +57,7 @@ class Site:
         self._announced: dict[str, dict[str, Any]] = {}
         self._touched: set[str] = set()
         self._spoilt: set[str] = set()
-        self._outgoing: list[Outgoing] = []
+        self._log_limit = RateLimit()
 
     @contextmanager
     def commit(self) -> Iterator[None]:
@@ -58,16 +68,18 @@ class Site:
             with self.store.transaction():
                 yield
                 self._tidy()
-                self.outbox.write(self._outgoing)
+                self.outbox.write()
         except BaseException:
             self.config, self._spoilt = config, self._touched
+            self.outbox.undo()
             self._undo()
             raise
         else:
             self.outbox.committed()
             self.counts.update(self.counting)
+            self.losses.leave_receipt()
         finally:
-            self._touched, self._outgoing, self.counting = set(), [], Counter()
+            self._touched, self.counting = set(), Counter()
 
     def _undo(self) -> None:
         """Load again the stations that a failed commit has changed."""
@@ -109,28 +121,51 @@ class Site:
         for name in names:
             ledger = self.ledger(name, create=True)
             ledger.limits = config.store
-            if sensors := ledger.configure(config.station(name) or ledger.station.config):
+            old, new = ledger.station.config, config.station(name) or ledger.station.config
+            if sensors := ledger.configure(new):
                 log.info("%s: %s changed; learning again from stored readings", name, sensors)
-                self.store.audit(now, name, "reconfigured", "config", {"sensors": sensors})
+            if old != new:
+                changes = differences(plain(old), plain(new))
+                detail = {"sensors": sensors, "changes": changes}
+                self.store.audit(now, name, "reconfigured", "config", detail)
+            if served and name not in served:
+                self.store.audit(now, name, "added", "config", {"config": json.loads(new.stored)})
         for name in served - set(names):
             self._touched.add(name)
             self.ledgers.pop(name, None)
             self.relearning.discard(name)
             self._announced.pop(name, None)
-            if config.mqtt.other_stations == "reject":  # else it may be another process's now
-                last = {"station": name, "status": "unknown", "reason": "removed", "alarm": False}
-                self.publish(name, "alarm", encode(last), retain=True)
+            self._announce_removal(name)
             self.store.audit(now, name, "removed", "config", {})
         if names != self.store.setting("served"):
             self.store.set_setting("served", names)
+        before = self.store.setting("config")
+        shared = plain({key: getattr(config, key) for key in _SHARED_KEYS})
+        shared["patterns"] = {
+            n: json.loads(s.stored) for n, s in config.stations.items() if "*" in n
+        }
+        if shared != before:
+            self.store.set_setting("config", shared)
+            if before:
+                detail = {"changes": differences(before, shared)}
+                self.store.audit(now, SERVICE, "reconfigured", "config", detail)
 
-    def publish(self, station: str, topic: str, *payloads: bytes, retain: bool = False) -> None:
-        topic = f"{self.config.mqtt.prefix}/{station}/{topic}"
-        self._outgoing += [(topic, payload, retain) for payload in payloads]
+    def publish(
+        self, station: str, topic: str, payloads: Iterable[bytes], retain: bool = False
+    ) -> None:
+        self.outbox.add(f"{self.config.mqtt.prefix}/{station}/{topic}", payloads, retain)
 
     def forget_announcements(self) -> None:
-        """The broker may have lost the retained alarms, so each is to be announced again."""
+        """The broker may hold old alarms or none, so each is to be announced again. In a commit."""
         self._announced.clear()
+        for name in self.store.stations():
+            if name not in self.ledgers:
+                self._announce_removal(name)
+
+    def _announce_removal(self, name: str) -> None:
+        if self.config.mqtt.other_stations == "reject":  # else it may be another process's now
+            last = {"station": name, "status": "unknown", "reason": "removed", "alarm": False}
+            self.publish(name, "alarm", [encode(last)], retain=True)
 
     def is_current(self, name: str, now: int) -> bool:
         """Whether `announce` would find nothing to do."""
@@ -146,7 +181,10 @@ class Site:
         for change in changes:
             of_row.append(change)
             if change.panel:
-                self.audit_alarms(name, now, of_row, change.panel["alarms"])
+                for alarm in self.audit_alarms(name, now, of_row, change.panel["alarms"]):
+                    if self._log_limit.allows(name, alarm["sensor"], alarm["cause"]):
+                        unit = ledger.station.config.sensors[alarm["sensor"]].unit
+                        log.warning("%s: alarm raised on %s", name, describe_alarm(alarm, unit))
                 if change is not changes[-1]:  # the last state is published below
                     active = {a["level"] for a in change.panel["alarms"] if a["ended"] is None}
                     status = "alert" if "action" in active else "normal"
@@ -161,12 +199,14 @@ class Site:
 
     def audit_alarms(
         self, name: str, now: int, changes: list[Change], alarms: list[dict[str, Any]]
-    ) -> None:
+    ) -> list[dict[str, Any]]:
+        """Gives the alarms that were raised."""
         entries = {(alarm["sensor"], alarm["cause"]): alarm for alarm in alarms}
         for _, sensor, cause, active, _ in changes:
             entry = entries.get((sensor, cause), {"sensor": sensor, "cause": cause})
             event = "alarm_raised" if active else "alarm_cleared"
             self.store.audit(now, name, event, "streamnb", with_dates(entry))
+        return [entries[change.sensor, change.cause] for change in changes if change.active]
 
     def _publish_alarm(self, name: str, now: int, view: dict[str, Any]) -> None:
         before = self._announced.get(name)
@@ -176,7 +216,7 @@ class Site:
             self._announced[name] = view
             body = panel_body(view | {"alarms": view["alarms"][:_MOST_ALARMS_PUBLISHED]})
             body = {"station": name, "time": format_moment(now)} | body
-            self.publish(name, "alarm", encode(body), retain=True)
+            self.publish(name, "alarm", [encode(body)], retain=True)
 
     def relearn(self, name: str, seconds: float) -> None:
         """Go on learning a station again, for one step and then at most this long."""
@@ -212,7 +252,7 @@ class Site:
             if ledger.due:
                 self._snapshot(ledger)
             while ledger.outlived:
-                ledger.drop_oldest()
+                self._trim(ledger, "store.retention")
             (self.relearning.add if ledger.relearning else self.relearning.discard)(name)
             (self.ripe.add if ledger.ripe else self.ripe.discard)(name)
         limit = self.config.store.max_size
@@ -229,6 +269,19 @@ class Site:
             self._touched.add(name)
             ledger = self.ledgers.get(name) or Ledger(self.store, name, self.config.store)
             if not ledger.relearning:
-                ledger.drop_oldest()
+                self._trim(ledger, "store.max_size")
                 return True
         return False
+
+    def _trim(self, ledger: Ledger, cause: str) -> None:
+        times = ledger.drop_oldest()
+        span = with_dates({"from": int(times.min()), "to": int(times.max())})
+        log.warning(
+            "%s: dropped %d readings, of %s to %s, to keep to `%s`",
+            ledger.name,
+            len(times),
+            *span.values(),
+            cause,
+        )
+        detail = span | {"readings": len(times), "cause": cause}
+        self.store.audit(time.time_ns(), ledger.name, "trimmed", "streamnb", detail)

@@ -13,8 +13,11 @@ from typing import Any, Self
 from streamnb.errors import StreamnbError
 from streamnb.service.packing import DamagedError, unseal
 
-FORMAT = 1
+FORMAT = 2
 FILE = "streamnb.db"
+SERVICE = ""
+"""The station of an audit entry that concerns them all."""
+_RESCUED = "rescued.db"
 _APPLICATION = int.from_bytes(b"stnb")
 # Above this size, reading every page would hold up the start; checksums catch damage on use.
 _CHECK_AT_START = 50_000_000
@@ -69,6 +72,7 @@ class Store:
     def __init__(self, folder: Path, *, write: bool) -> None:
         self.file = folder / FILE
         self._commits = 0
+        self._vanished: str | None = None
         with ExitStack() as stack, self.explained():
             if write:
                 folder.mkdir(mode=0o750, parents=True, exist_ok=True)
@@ -90,9 +94,13 @@ class Store:
                 self.db.close()
                 self.db = stack.enter_context(closing(self._connect("rw")))
                 self.db.executescript(
-                    "PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
+                    # On macOS only `fullfsync` makes the disk write out its own cache.
+                    "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST;"
                     "PRAGMA journal_size_limit = 4200000; PRAGMA cache_size = -400;"
                 )
+                self.value("PRAGMA page_count")  # opens the write-ahead log
+                files = filter(Path.exists, (self.file, self.file.with_name(FILE + "-wal")))
+                self._inodes = {file: file.stat().st_ino for file in files}
             self._close = stack.pop_all().close
 
     def __enter__(self) -> Self:
@@ -157,9 +165,37 @@ class Store:
                 raise DiskError(f"cannot use {writing or self.file}: {error}; {remedy}") from None
             raise
 
+    def mark_format(self) -> None:
+        """In a writer's first commit, so that no older release opens what this one writes."""
+        if self.value("PRAGMA user_version") < FORMAT:
+            self.db.execute(f"PRAGMA user_version = {FORMAT}")
+
+    def vanished(self) -> str | None:
+        """For a writer: the problem, if its files are gone. SQLite would write on into nothing."""
+        for file, inode in self._inodes.items() if not self._vanished else ():
+            with suppress(OSError):
+                if file.stat().st_ino == inode:
+                    continue
+            self._vanished = f"{file} was deleted or replaced while in use; {self._rescue()}"
+            break
+        return self._vanished
+
+    def _rescue(self) -> str:
+        """The open files can still be read, until this process ends."""
+        copy = self.file.with_name(_RESCUED)
+        try:
+            copy.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
+            with new_database(copy) as db:
+                self.db.backup(db)
+        except (OSError, sqlite3.DatabaseError) as error:
+            return f"no copy could be saved ({error}). Stop the service, and restore a backup"
+        return f"all of it is saved as {copy}. Stop the service, and restore that as a backup"
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All of it is on the disk when the block ends, or none of it is."""
+        if problem := self.vanished():
+            raise DiskError(problem)
         with self.explained(), self.db:
             self.db.execute("BEGIN")
             yield

@@ -14,7 +14,8 @@ def summarise(station: Station, now: int, ledger: Ledger | None = None) -> dict[
     condition = station.condition(now)
     faults = condition.pop("faults")
     fields = ("value", "expected", "sigma", "time", "heard")
-    columns = (station.health.latest[field].tolist() for field in fields)
+    latest, _ = station.health.report(now)
+    columns = (latest[field].tolist() for field in fields)
     sensors = {
         name: {
             "kind": sensor.kind,

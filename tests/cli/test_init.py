@@ -57,7 +57,7 @@ def drafted(*paths, **options):
     text = init(*paths, *(f"--{name.replace('_', '-')}={value}" for name, value in options.items()))
     config = parse_config(text)
     (station,) = config.stations.values()
-    blocks = History(paths, Options(**options)).blocks(config, station)
+    blocks = History(paths, Options(**options)).blocks(config, station, False)
     return text, station.sensors, Block.join(list(blocks))
 
 

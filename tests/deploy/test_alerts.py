@@ -77,6 +77,9 @@ FIRING = {
     "AlarmUnacknowledged": (f"streamnb_alarms_unacknowledged{{{DAM}}}", spell(0, 2)),
     "StationSilent": (SILENT, spell(0, 1)),
     "SensorFault": (FAULT, spell(None, 1)),
+    "SensorClockWrong": (FAULT.replace("silent", "wrong_clock"), spell(None, 1)),
+    "BrokerFallsShort": (of_service("broker_shortfall"), spell(0, 1)),
+    "ReadingsLost": (of_service("readings_lost_timestamp_seconds"), "0+0x9 600+0x120", 10, 75),
     "StationUnknown": (UNKNOWN, spell(0, 1, 370), 375, 385),
     "ReadingsRejected": (REJECTED, STEP, 20, 75),
     "ServiceDown": (UP, spell(1, 0), 11),
@@ -192,7 +195,12 @@ def test_a_fault_reaches_the_webhook_and_only_its_end_resolves_it(tmp_path):
         assert alert["labels"].items() >= {("site", "my-site"), ("sensor", sensor)}
         assert alert["annotations"]["summary"].startswith(f"north-dam: {sensor} is far")
         wait_for(lambda: told("LimitExceeded") and told("Heartbeat", path="/heartbeat"))
-        wait_for(lambda: told("AlarmUnacknowledged", path="/maintenance"))
+        assert (
+            f"{sensor}: deviation, read 500, expected 160." in alert["annotations"]["description"]
+        )
+        waiting = wait_for(lambda: told("AlarmUnacknowledged", path="/maintenance"))
+        for other in (told("LimitExceeded")[0], waiting[0]):
+            assert f"{sensor}: above_limit, read 500" in other["annotations"]["description"]
 
         service.kill()
         wait_for(lambda: told("AlarmUnacknowledged", "resolved", "/maintenance"))

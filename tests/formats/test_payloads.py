@@ -8,7 +8,7 @@ from streamnb.config import parse_config
 from streamnb.formats.messages import MAX_BYTES, MAX_PROBLEMS, MAX_READINGS
 from streamnb.formats.payloads import REASONS, Decoder, read_json
 from streamnb.formats.times import format_time
-from streamnb.monitor.block import ALERT, NORMAL, UNLABELLED
+from streamnb.monitor.block import ALERT, NO_VALUE, NORMAL, UNLABELLED
 
 NOW = 1_777_716_000 * 10**9
 TEN = "2026-05-02T10:00:00Z"
@@ -177,8 +177,12 @@ def test_paths_pass_arrays_dotted_keys_and_letter_case():
     ("feed", "raw", "values"),
     [
         ("scale: 10, offset: 1", "2", {"pz": 21}),
-        *(("scale: 10, offset: 1", code, {}) for code in (-7999, "7999", -9999.0, "NAN")),
-        ("scale: 2, missing: 65535", 65535, {}),
+        *(
+            ("scale: 10, offset: 1", code, {"pz": NO_VALUE})
+            for code in (-7999, "7999", -9999.0, "INF")
+        ),
+        ("scale: 10, offset: 1", "NAN", {}),
+        ("scale: 2, missing: 65535", 65535, {"pz": NO_VALUE}),
         ("scale: 2, missing: []", 7999, {"pz": 15998}),
     ],
 )
@@ -265,7 +269,8 @@ def test_campbell_spellings_of_missing_and_a_short_row():
     head = '{"head": {"fields": [{"name": "Level"}, {"name": "Pz"}]}, "data": ['
     source = "topic: t, station: dam, format: campbell"
     [result] = through(source, (head + ",".join(data) + "]}").encode())
-    assert [values for _, values in rows(result)] == [{"level": n} for n in range(6)]
+    got = [(values["level"], values.get("pz")) for _, values in rows(result)]
+    assert got == list(enumerate([None, None, None, NO_VALUE, -7999, -2147483648]))
     assert reasons(result) == ["bad_shape", "bad_time"]
     assert through(source, (head + "]}").encode()) == []
 

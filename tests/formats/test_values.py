@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb.formats.values import parse_label, parse_value, quote
-from streamnb.monitor.block import ALERT, NORMAL, UNLABELLED
+from streamnb.monitor.block import ALERT, NO_VALUE, NORMAL, UNLABELLED
 
 
 @pytest.mark.parametrize(
@@ -46,10 +46,16 @@ def test_values(kind, value, result):
 
 
 @pytest.mark.parametrize("kind", ["gauge", "switch", "counts"])
-@pytest.mark.parametrize("value", [None, nan, "", "NAN", "INF", "unavailable", "#N/A"])
+@pytest.mark.parametrize("value", [None, nan, "", "NAN", "unavailable", "#N/A"])
 def test_missing_spellings(kind, value):
     number, extra = parse_value(value, kind)
     assert isnan(number) and extra is None
+
+
+@pytest.mark.parametrize("kind", ["gauge", "switch", "counts"])
+@pytest.mark.parametrize("value", ["INF", "-inf"])
+def test_overrange_is_told_from_absence(kind, value):
+    assert parse_value(value, kind) == (NO_VALUE, None)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,8 @@ def table(sensors, values, extras=None, **columns):
     verdicts = Verdicts(
         config,
         block,
-        Timing(block.time, block.time, np.full(rows, columns.pop("late", False))),
+        Timing(block.time, block.time, np.zeros(rows, np.int8)),
+        late=np.full(rows, columns.pop("late", False)),
         status=np.full(rows, columns.get("status", 0), np.int8),
         p_alert=np.full(rows, columns.get("p_alert", NAN)),
         alarm=np.full(rows, columns.get("alarm", False)),
@@ -29,6 +30,7 @@ def table(sensors, values, extras=None, **columns):
         sigma=np.full(shape, columns.get("sigma", NAN)),
         why=np.full(shape, columns.get("why", 0), np.uint16),
         changes=[],
+        gaps=[],
     )
     stream = io.StringIO(newline="")
     VerdictWriter(stream, config).write(verdicts)

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.config.base import DAY, HOUR, YEAR
+from streamnb.config.base import DAY, HOUR, SECOND, YEAR
 from streamnb.monitor.block import ALERT, NORMAL, UNKNOWN, UNLABELLED, Block, Why
+from streamnb.monitor.coverage import dam_instruments
 from streamnb.monitor.station import Station
 from streamnb.service.packing import pack, unpack
 from tests.readings import NOW, SENSORS, START, block, station_config
@@ -103,7 +104,7 @@ def test_a_reading_of_loads_alone_says_what_it_lacks(trained):
 
 
 def test_codes_and_impossible_values_are_no_evidence():
-    station = one_sensor({"range": {"high": 100}, "limits": {"high": 10}})
+    station = one_sensor({"range": {"high": 100}, "limits": {"low": 0, "warn_high": 10}})
     verdicts = feed(station, [7999, -9999, 101])
     assert verdicts.status.tolist() == [UNKNOWN] * 3
     assert station.condition(NOW)["faults"] == {"a": "out_of_range"}
@@ -165,7 +166,7 @@ def test_a_slower_device_is_not_late():
     station = Station(station_config({"a": {}, "b": {"limits": {"high": 1}}}))
     feed(station, [[1, NAN]], 5)
     verdicts = feed(station, [[NAN, 2]], 4)
-    assert (verdicts.timing.late[0], verdicts.alarm[0]) == (False, True)
+    assert (verdicts.late[0], verdicts.alarm[0]) == (False, True)
 
 
 def test_one_wrong_time_in_history_does_not_blind_the_model(trained):
@@ -174,7 +175,7 @@ def test_one_wrong_time_in_history_does_not_blind_the_model(trained):
     rows.time[1] = 0
     verdicts = trained.process(rows, NOW)
     assert (verdicts.status[2:] == ALERT).all()
-    assert not verdicts.timing.late.any()
+    assert not verdicts.late.any()
 
 
 @given(st.integers(0, 99), st.lists(st.tuples(st.integers(1, 299), st.booleans()), max_size=6))
@@ -196,3 +197,93 @@ def test_verdicts_do_not_depend_on_blocks_or_restores(seed, cuts):
         got = np.concatenate([getattr(part, field) for part in parts])
         np.testing.assert_allclose(got, getattr(wanted, field), rtol=1e-7, atol=1e-12)
     assert station.panel.alarms.keys() == whole.panel.alarms.keys()
+
+
+def feed_at(station, hours, values):
+    time = START + (HOUR * np.array(hours)).astype(int)
+    return station.process(Block.of(time, np.reshape(values, (len(time), -1))), NOW)
+
+
+def test_only_values_that_came_later_and_are_no_older_clear_an_alarm():
+    station = one_sensor({"limits": {"high": 10}})
+    hours, values = [9, 1, 2, 3, 10, 11, 4, 12, 13, 14], [11, 1, 1, 1, 1, 1, 11, 1, 1, 1]
+    assert feed_at(station, hours, values).alarm.tolist() == [True] * 9 + [False]
+
+
+def test_a_frozen_clock_cannot_hold_up_an_on_delay():
+    station = one_sensor({"limits": {"high": 10}}, alarm={"on_delay": "1h"})
+    assert feed_at(station, [0, 0], [11, 12]).alarm.tolist() == [False, True]
+
+
+@pytest.mark.parametrize("ahead", [0.15, 480, 100_000])
+def test_a_time_ahead_does_not_blind_the_rate_limit(ahead):
+    station = one_sensor({"limits": {"rate": 1}})
+    verdicts = feed_at(station, [0, 0.01, ahead, 0.02, 0.03, 0.04], [0, 0, 0, 0, 0, 5])
+    assert verdicts.alarm.tolist() == [False] * 5 + [True]
+
+
+def test_a_backlog_is_held_to_the_rate_limit_but_its_order_is_no_rate():
+    hours = [50, *range(20), *range(49, 19, -1)]
+    ramp, limits = 0.9 * np.array(hours), {"limits": {"rate": 1}}
+    assert not feed_at(one_sensor(limits), hours, ramp).alarm.any()
+    assert feed_at(one_sensor(limits), hours, ramp + 3 * (np.array(hours) == 9)).alarm[10]
+
+
+def test_a_first_reading_dated_2000_does_not_put_off_silence():
+    station = one_sensor({})
+    station.process(Block.of([30 * YEAR], [[0]]), NOW)
+    for second in range(1, 41):
+        station.process(Block.of([NOW + second * SECOND], [[second]]), NOW + second * SECOND)
+    assert station.condition(NOW + 60 * SECOND)["faults"] == {}
+    assert station.condition(NOW + 180 * SECOND)["reason"] == "silent"
+
+
+def test_a_clock_set_back_by_days_is_a_fault_once_nothing_newer_comes():
+    station = one_sensor({})
+    for hour in range(14):
+        now = NOW + hour * HOUR
+        station.process(Block.of([now - 20 * DAY * (hour >= 9)], [[hour]]), now)
+        assert station.condition(now)["faults"] == ({"a": "wrong_clock"} if hour > 11 else {})
+
+
+def test_one_dead_gauge_among_many_is_only_its_own_fault():
+    station = Station(station_config({f"p{number}": {} for number in range(100)}))
+    values = np.random.default_rng(0).normal(size=(200, 100))
+    values[150:, 7] = 7999
+    station.process(Block.of(START + HOUR * np.arange(200), values, NORMAL), NOW)
+    station.process(Block.of([START + 200 * HOUR], [[NAN] * 7 + [7999] + [NAN] * 92]), NOW)
+    wanted = {"status": "normal", "reason": None, "unjudged": {}, "faults": {"p7": "no_value"}}
+    assert station.condition(NOW) == wanted
+
+
+def test_a_thermometer_alone_is_normal_only_between_the_dams_readings():
+    station, rows = Station(station_config()), block(0, 800)
+    rows.values[(np.arange(800) % 7 > 0) | (np.arange(800) > 700), 1] = NAN
+    status = station.process(rows, NOW).status
+    assert (status[600:721] == NORMAL).mean() > 0.95
+    assert (status[722:] == UNKNOWN).all()
+    wanted = {"reason": "not_measured", "unjudged": {"pressure": "not_measured"}}
+    assert station.condition(NOW).items() >= wanted.items()
+
+
+@pytest.mark.parametrize(
+    ("sensors", "wanted"),
+    [
+        (
+            {
+                "air": {},
+                "skin": {"explained_by": ["air"]},
+                "h": {},
+                "p": {"explained_by": ["h", "air"]},
+                "q": {"explained_by": ["h"]},
+            },
+            "pq",
+        ),
+        ({"air": {}, "skin": {"explained_by": ["air"], "unit": "°C"}, "p": {}}, "p"),
+        ({"battery": {"limits": {"low": 11}}, "p": {"limits": {"high": 9}}}, "p"),
+        ({"t": {"unit": "degC"}, "gate": {"kind": "switch"}}, "t"),
+        ({"g": {"kind": "switch"}}, "g"),
+    ],
+)
+def test_which_sensors_are_dam_instruments(sensors, wanted):
+    assert dam_instruments(station_config(sensors)) == list(wanted)

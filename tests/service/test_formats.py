@@ -26,9 +26,15 @@ def test_a_released_store_opens_and_carries_on(bench, tmp_path, version):
     assert records.extras[150] == {"trips": {"surge": 1}, "note": "wet 裂缝"}
     assert site.store.value("SELECT who FROM audit WHERE event = 'label'") == "duty"
 
-    assert site.send(rows(0, 308))["verdicts"] == []
+    assert site.store.value("PRAGMA user_version") == FORMAT
+    again = rows(0, 150) + rows(150, 165, fault=9) + rows(165, 300) + rows(300, 308, fault=9)
+    assert site.send(again)["verdicts"] == []
+    site.open()
+    backlog = [row | {"time": at(hour + 0.5)} for hour, row in enumerate(rows(0, 9, None))]
+    assert site.send(backlog)["verdicts"][0][-1].items() >= {"late": True, "alarm": True}.items()
     (verdicts,) = site.send(rows(309, 319, None) + rows(319, 320, None, 9))["verdicts"]
     assert [verdict["status"] for verdict in verdicts[-2:]] == ["normal", "alert"]
+    assert not verdicts[-1]["alarm"]
     assert site.command("label", from_=at(200), to=at(300), label="none")["ok"]
     site.model()
     assert site.ledger.station.detector.learned == (185, 15)

@@ -31,12 +31,13 @@ def test_overlapping_windows_are_learned_once(bench):
     assert site.model() == clean.model()
 
 
-def test_a_repeat_is_by_time_and_sensor(bench):
+def test_a_repeat_is_by_time_sensor_and_value(bench):
     site = bench(LIMITED)
     site.send({"time": at(0), "a": 1})
-    out = site.send({"time": at(0), "a": 99, "b": 2}, {"time": at(0), "b": 3}, {"time": at(0)})
-    assert [verdict["status"] for verdict in out["verdicts"]] == ["unknown"]
-    assert site.ledger.station.health.latest["value"].tolist() == [1, 2]
+    bodies = {"a": 1, "b": 2}, {"b": 2}, {}, {"a": 99}, {"a": 99}
+    out = site.send(*({"time": at(0)} | body for body in bodies))["verdicts"]
+    assert [(v["status"], "conflict" in v) for v in out] == [("unknown", False), ("alert", True)]
+    assert (site.site.counts["duplicates", "dam"], site.site.counts["conflicts", "dam"]) == (3, 1)
 
 
 def test_readings_with_no_time_are_all_kept(bench):
@@ -72,12 +73,12 @@ def test_every_change_of_alarm_in_a_block_is_published_and_audited(bench):
     assert '"value": 12.0' in events[2][1]
 
 
-def test_late_readings_are_stored_and_marked_but_leave_the_alarm(bench):
+def test_late_readings_are_stored_and_marked_and_can_alarm(bench):
     site = bench(LIMITED)
     site.send({"time": at(100), "a": 1})
     out = site.send({"time": at(5), "a": 50})
-    assert out["verdicts"][0].items() >= {"status": "alert", "alarm": False, "late": True}.items()
-    assert (out["alarm"], site.ledger.seq) == ([], 2)
+    assert out["verdicts"][0].items() >= {"status": "alert", "alarm": True, "late": True}.items()
+    assert (out["alarm"][-1]["alarm"], site.ledger.seq) == (True, 2)
 
 
 def test_a_gap_is_counted(bench):
@@ -143,7 +144,7 @@ def test_backfill_of_a_long_outage_is_late(bench):
     for time in (NOW - 90 * DAY - HOUR, NOW - 90 * DAY, NOW):
         site.send({"time": format_time(time), "a": 1})
     (verdict,) = site.send({"time": format_time(NOW - 89 * DAY), "a": 11})["verdicts"]
-    assert (verdict["late"], verdict["alarm"]) == (True, False)
+    assert (verdict["late"], verdict["alarm"]) == (True, True)
 
 
 def test_history_from_1970_is_not_a_wrong_clock(bench):

@@ -1,11 +1,13 @@
 import json
+from datetime import UTC
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamnb.config import parse_config
-from streamnb.config.base import HOUR
+from streamnb.config.base import DAY, HOUR, YEAR
+from streamnb.formats.times import parse_time
 from tests.readings import DAM, NOW, SENSORS, at, reading, readings
 
 
@@ -16,6 +18,13 @@ def with_sensors(**changes):
 
 def feed(site, rows, size=500):
     for start in range(0, len(rows), size):
+        site.send(rows[start : start + size])
+
+
+def feed_in_time(site, rows, size):
+    """Each message arrives when its last reading is taken."""
+    for start in range(0, len(rows), size):
+        site.now = parse_time(rows[start : start + size][-1]["time"], UTC)
         site.send(rows[start : start + size])
 
 
@@ -48,7 +57,7 @@ SPANS = st.tuples(
 def test_any_labelling_equals_the_right_labels_from_the_start(bench, spans):
     config = DAM | {"store": {"retention": "1y"}}  # a checkpoint every few hundred readings
     site, right, rows = bench(config), bench(config), readings(0, 3000)
-    feed(site, rows, 300)
+    feed_in_time(site, rows, 300)
     for start, length, label in spans:
         assert site.command("label", from_=at(start), to=at(start + length), label=label)["ok"]
         site.open()
@@ -215,23 +224,54 @@ def test_backfill_from_a_replaced_instrument_is_not_learned_for_the_new_one(benc
 def test_retention_drops_old_readings_but_not_their_lesson(bench):
     site, whole = bench(DAM | {"store": {"retention": "20d"}}), bench()
     for one in (site, whole):
-        feed(one, readings(0, 1500), 10)
+        feed_in_time(one, readings(0, 1500), 10)
     first, _ = site.ledger.archive.span()
     assert 20 * 24 <= (site.ledger.station.timeline.mark - first) / HOUR <= 23 * 24
     assert (
         "beyond retention" in site.command("label", from_=at(0), to=at(9), label="alert")["message"]
     )
-    assert site.send(reading(5))["rejected"][0]["reason"] == "too_old"
+    assert site.store.value("SELECT detail FROM audit WHERE event = 'trimmed'").count("retention")
     for one in (site, whole):
         assert one.command("label", from_=at(1200), to=at(1300), label="none")["ok"]
     assert site.model() == whole.model()
 
 
-def test_the_store_stays_within_its_cap(bench):
+def test_a_reading_from_beyond_retention_can_alarm_but_does_not_teach(bench):
+    site = bench(with_sensors(level={"limits": {"high": 420}}) | {"store": {"retention": "2d"}})
+    feed_in_time(site, readings(0, 100), 1)
+    out = site.send(reading(5) | {"level": 421})
+    assert (out["rejected"][0]["reason"], out["verdicts"][0]["alarm"]) == ("too_old", True)
+    assert site.ledger.station.detector.learned == (100, 0)
+
+
+@pytest.mark.parametrize("error", [40 * YEAR, -NOW])
+def test_a_gateway_whose_clock_keeps_leaping_expires_nothing_young(bench, error):
+    site = bench(DAM | {"store": {"retention": "30d"}})
+    feed_in_time(site, readings(0, 240), 1)
+    for hour in range(240, 250):
+        site.now = parse_time(at(hour), UTC) + error * (hour % 2)
+        site.send(reading(hour))
+    assert len(site.ledger.archive.read(0, 250).head) == 250
+
+
+def test_history_is_kept_for_the_retention_after_it_arrives(bench):
+    site = bench(DAM | {"store": {"retention": "30d"}})
+    feed(site, readings(0, 2000), 100)
+    for day in range(1, 40):
+        site.now = NOW + day * DAY
+        site.send({"level": 410})
+        assert bool(site.ledger.dropped) == (day > 30) or 30 < day < 35
+    assert site.ledger.dropped
+
+
+def test_the_store_stays_within_its_cap_and_says_what_it_drops(bench, caplog):
     site = bench(DAM | {"store": {"max_size": "1MB"}})
     feed(site, readings(0, 12_000), 100)
     assert site.store.file.stat().st_size <= 1_000_000
     assert site.site.used_bytes > 500_000
+    entry = json.loads(site.store.value("SELECT detail FROM audit WHERE event = 'trimmed'"))
+    assert (entry["from"], entry["cause"]) == (at(0), "store.max_size")
+    assert f"dropped {entry['readings']} readings, of {at(0)} to {entry['to']}" in caplog.text
     assert site.ledger.station.detector.learned == (12_000, 0)
 
 
@@ -240,7 +280,7 @@ def test_a_failed_commit_is_undone_in_memory_too(bench, monkeypatch):
     feed(site, readings(0, 100))
     before = site.model()
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(site.site.outbox, "write", lambda _: 1 / 0)
+        patch.setattr(site.site.outbox, "write", lambda: 1 / 0)
         feed(site, readings(100, 200))
     assert site.model() == before
     assert site.site.counts["readings", "dam"] == 100

@@ -7,10 +7,12 @@ import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
 from streamnb.config.schema import StoreConfig
+from streamnb.formats.messages import MAX_CELLS, MAX_READINGS
 from streamnb.service.ledger import Ledger
 from streamnb.service.store import Store
 from tests.readings import DAM, SENSORS, at, reading, readings
@@ -238,3 +240,32 @@ def test_an_idle_service_leaves_a_restart_few_readings_to_run_again(tmp_path, br
         client.send(IN, readings(0, 100))
         client.wait(OUT)
         assert wait_for(saved)
+
+
+def test_a_reload_while_it_starts_is_carried_out_once_it_is_up(tmp_path, broker):
+    (tmp_path / "click.py").write_text(
+        "import os, signal, sys\nos.kill(os.getpid(), signal.SIGHUP)\n"
+        f"sys.path.remove({str(tmp_path)!r})\ndel sys.modules['click']\nimport click\n"
+    )  # sends the signal at the first slow import
+    with Service(tmp_path, broker, DAM, env=os.environ | {"PYTHONPATH": str(tmp_path)}) as service:
+        assert wait_for(lambda: "reloaded" in service.log)
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs Linux's /proc")
+@pytest.mark.parametrize("sensors", [100, 1000])
+def test_the_largest_messages_fit_a_small_gateway(tmp_path, broker, sensors):
+    loads = [f"load{number}" for number in range(8)]
+    names = {f"s{number}": {} for number in range(sensors - 9)} | {load: {} for load in loads}
+    config = {"stations": {"dam": {"sensors": names | {"p": {"explained_by": loads}}}}}
+    count = min(MAX_READINGS, MAX_CELLS // sensors)
+    with Service(tmp_path, broker, config) as service, client_of(broker) as client:
+        service.stop()
+        for _ in range(3):
+            client.send(IN, [{"p": 1}] * count).wait_for_publish()
+        service.start()
+        wait_for(lambda: service.metric("streamnb_readings_total") == 3 * count)
+        wait_for(lambda: service.metric("streamnb_outbox_messages") == 0)
+        status = Path(f"/proc/{service.process.pid}/status").read_text()
+        peak = int(status.partition("VmHWM:")[2].split()[0])
+        print(peak)
+        assert peak < 300_000  # kB

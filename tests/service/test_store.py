@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -10,8 +11,9 @@ from hypothesis.extra.numpy import arrays
 from streamnb.errors import StreamnbError
 from streamnb.service.packing import pack, unpack
 from streamnb.service.store import FORMAT
-from tests.readings import DAM, readings
-from tests.servers import Client, Service
+from tests.readings import DAM, at, reading, readings
+from tests.servers import Client, Service, wait_for
+from tests.service.running import IN, OUT, client_of
 
 
 def newer(file):
@@ -95,3 +97,60 @@ def test_damage_that_loses_a_station_stops_every_commit(bench):
     for rows in (readings(3, 4), readings(50, 51)):
         with pytest.raises(StreamnbError, match="is corrupt"):
             site.send(rows)
+
+
+@pytest.mark.parametrize("name", ["streamnb.db", "streamnb.db-wal", ""])
+def test_a_deleted_store_is_unhealthy_at_once_and_nothing_is_lost(tmp_path, broker, name):
+    state = tmp_path / "state"
+    with Service(tmp_path, broker, DAM) as service, client_of(broker) as client:
+        client.send(IN, readings(0, 50))
+        client.wait(OUT)
+        (state / name).unlink() if name else shutil.rmtree(state)
+        wait_for(lambda: service.get("/-/healthy")[0] == 503)
+        assert "deleted or replaced" in service.get("/-/healthy")[1]
+        client.send(IN, readings(50, 60)).wait_for_publish()
+        assert service.stop() == 0
+        state.rename(tmp_path / "old")
+        state.mkdir()
+        (tmp_path / "old/rescued.db").rename(state / "streamnb.db")
+        service.start()
+        wait_for(lambda: service.status()["dam"]["learned"]["normal"] == 60)
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_commits_lost_from_the_write_ahead_log_are_reported(tmp_path, broker, damaged):
+    log = tmp_path / "state/streamnb.db-wal"
+    with Service(tmp_path, broker, DAM) as service, client_of(broker) as client:
+        sizes = []
+        for hour in range(20):
+            client.send(IN, reading(hour))
+            client.wait(OUT, hour + 1)
+            sizes.append(log.stat().st_size)
+        service.kill()
+        data = bytearray(log.read_bytes())
+        data[sizes[9] + 100] ^= damaged
+        log.write_bytes(data)
+        service.start()
+        lost = service.metric("streamnb_readings_lost_timestamp_seconds", cause="store") > 0
+        assert lost == ("lacks its last commits" in service.log) == damaged
+
+
+def test_a_label_on_a_damaged_store_ends_with_the_cause(tmp_path, broker):
+    with Service(tmp_path, broker, DAM) as service, client_of(broker) as client:
+        for part in range(6):
+            client.send(IN, readings(part * 9000, part * 9000 + 9000, None))
+        client.wait(OUT, 6)
+        with closing(sqlite3.connect(tmp_path / "state/streamnb.db")) as db, db:
+            db.execute("UPDATE readings SET body = zeroblob(9) WHERE seq > 50000")
+        for start in (0, 52_000):  # found while learning again, and by the command itself
+            span = "--from", at(start), "--to", at(start + 9), "--label", "normal"
+            result = service.cli("label", *span, "--timeout", "3s")
+            assert result.returncode == 1
+            assert "is corrupt" in result.stderr
+
+
+def test_the_disk_is_told_to_write_out_its_own_cache(bench):
+    assert [bench().store.value(f"PRAGMA {name}") for name in ("synchronous", "fullfsync")] == [
+        2,
+        1,
+    ]

@@ -12,17 +12,18 @@ from typing import TypeVar
 
 import numpy as np
 
-from streamnb.config import StationConfig
+from streamnb.config import SensorConfig, StationConfig
 from streamnb.errors import StreamnbError
 from streamnb.formats.history.files import CHUNK_CELLS
+from streamnb.formats.history.memory import Memory
 from streamnb.formats.history.naming import Column, match_sensors
 from streamnb.formats.history.numbers import is_number
 from streamnb.formats.history.options import Notes, Options, listed
 from streamnb.formats.history.order import Rows, Stream, merge, places, reverse
-from streamnb.formats.history.repeats import Repeats
 from streamnb.formats.history.table import Cells, Table
 from streamnb.formats.values import Extra, parse_label, parse_value
 from streamnb.monitor.block import UNLABELLED, Block, Floats, Times
+from streamnb.monitor.repeats import Repeats
 
 T = TypeVar("T")
 _ABSENT: tuple[float, Extra] = (nan, None)
@@ -31,8 +32,10 @@ _ABSENT: tuple[float, Extra] = (nan, None)
 class _File:
     """A table whose columns are matched to a station's sensors."""
 
-    def __init__(self, table: Table, station: StationConfig, notes: Notes) -> None:
-        self.table, self.station = table, station
+    def __init__(
+        self, table: Table, station: StationConfig, notes: Notes, all_normal: bool
+    ) -> None:
+        self.table, self.station, self._all_normal = table, station, all_normal
         self.done = 0.0
         try:
             self.sensors = match_sensors(table.columns, station)
@@ -89,14 +92,14 @@ class _File:
             if sensor.kind == "gauge":
                 block.values[:, index] = self._gauge(column, cells, notes)
                 continue
-            parse = partial(self._other_kind, column, sensor.kind)
+            parse = partial(self._other_kind, column, sensor)
             pairs = self._each(column, cells, parse, _ABSENT, notes)
             block.values[:, index] = [value for value, _ in pairs]
             for row, (_, extra) in enumerate(pairs):
                 if extra is not None:
                     block.extras[row] = (block.extras[row] or {}) | {name: extra}
         if self.label:
-            block.label[:] = self._each(self.label, cells, parse_label, UNLABELLED, notes)
+            block.label[:] = self._labels(self.label, cells, notes)
         origin = np.full((len(time), 2), number)
         lines = cells.lines
         origin[:, 1] = np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
@@ -111,9 +114,21 @@ class _File:
             return self._each(column, cells, partial(self.numbers.read, at), nan, notes)
         return values
 
-    def _other_kind(self, column: Column, kind: str, cell: str) -> tuple[float, Extra]:
-        number = kind != "text" and is_number(cell)
-        return parse_value(self.numbers.read(column.position, cell) if number else cell, kind)
+    def _other_kind(self, column: Column, sensor: SensorConfig, cell: str) -> tuple[float, Extra]:
+        number = sensor.kind != "text" and is_number(cell)
+        value = self.numbers.read(column.position, cell) if number else cell
+        return parse_value(value, sensor.kind, sensor.missing)
+
+    def _labels(self, column: Column, cells: Cells, notes: Notes) -> list[int]:
+        """A label that cannot be read is left out, unless that would make it `normal`."""
+        texts = cells.columns[column.position]
+        for text in dict.fromkeys(texts) if self._all_normal else ():
+            try:
+                parse_label(text)
+            except ValueError as error:
+                cause = f"{error}, as --label normal would learn this reading as normal"
+                raise self.table.refuse(cells.lines[texts.index(text)], cause) from None
+        return self._each(column, cells, parse_label, UNLABELLED, notes)
 
     def _each(
         self, column: Column, cells: Cells, parse: Callable[[str], T], lost: T, notes: Notes
@@ -148,16 +163,22 @@ def _scratch_space() -> Iterator[None]:
 class Reader:
     """Checks the head of every file at once; iterating then streams their readings.
 
-    Blocks come oldest first and are never empty. `notes` says what was left out.
+    Blocks come oldest first and are never empty. `notes` says what was left out. `all_normal` says
+    that the caller will take readings without a label as normal.
     """
 
     def __init__(
-        self, paths: Sequence[Path], station: StationConfig, zone: tzinfo, options: Options
+        self,
+        paths: Sequence[Path],
+        station: StationConfig,
+        zone: tzinfo,
+        options: Options,
+        all_normal: bool = False,
     ) -> None:
         self.notes = Notes()
         self._station = station
         files = [
-            _File(Table(path, options, zone, self.notes), station, self.notes)
+            _File(Table(path, options, zone, self.notes), station, self.notes, all_normal)
             for path in sorted(set(paths))
         ]
         self._files = sorted(files, key=lambda file: file.start)
@@ -183,13 +204,20 @@ class Reader:
             )
             for number, file in enumerate(self._files)
         ]
-        measured = False
-        with _scratch_space(), closing(Repeats(self._station.names)) as repeats:
+        measured, repeats = False, Repeats(self._station)
+        with _scratch_space(), closing(Memory()) as memory:
             for block, origin in merge(streams):
-                kept, dropped, thinned = repeats.drop(block)
-                self._count("row{s} skipped for repeating an earlier time", origin[dropped])
-                self._count("row{s} lost values that an earlier row gave", origin[thinned])
-                measured = measured or not np.isnan(kept.values).all()
+                sifted, new = repeats.sift(block, memory.recall(block.time))
+                thinned = new & (np.isnan(sifted.values) != np.isnan(block.values)).any(axis=1)
+                self._count("row{s} skipped for repeating an earlier one", origin[~new])
+                self._count("row{s} with some values that repeat an earlier one's", origin[thinned])
+                conflicts = origin[sifted.conflict.any(axis=1)]
+                self._count(
+                    "row{s} in conflict with an earlier one of that time; both count", conflicts
+                )
+                kept = sifted if new.all() else sifted.take(new)
+                memory.add(repeats.seen(kept))
+                measured = measured or bool(np.isfinite(kept.values).any())
                 size = CHUNK_CELLS // len(self._station.names)
                 for start in range(0, len(kept.time), size):
                     yield kept.take(slice(start, start + size))

@@ -61,7 +61,7 @@ class Survey:
             self._spellings.add(text)
 
     def add_numbers(self, values: Floats) -> None:
-        values = values[~np.isnan(values) & ~_among(values, MISSING_CODES)]
+        values = values[np.isfinite(values) & ~_among(values, MISSING_CODES)]
         self.numbers += len(values)
         odd = _among(values, _LIKELY_CODES)
         self._codes.update(values[odd].tolist())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from datetime import tzinfo
 from functools import cached_property
-from itertools import compress, islice
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -28,7 +28,7 @@ from streamnb.formats.history.numbers import Numbers, is_number
 from streamnb.formats.history.options import Notes, Options, listed
 from streamnb.formats.history.zones import WallClock, stated_zone
 from streamnb.formats.values import parse_label, quote
-from streamnb.monitor.block import Floats, Times
+from streamnb.monitor.block import STATUS_NAMES, Floats, Times
 
 _LABEL_NAMES = ("event", "labels", "class", "anomaly", "alert")
 _SENSOR_NAMES = ("sensor", "instrument", "tag", "channel", "parameter", "variable")
@@ -99,11 +99,16 @@ class Table:
         if "label" in by_name:
             return by_name["label"]
         for column in filter(None, map(by_name.get, _LABEL_NAMES)):
+            head = next(self.cells(_SAMPLE_ROWS), None)
+            texts = (
+                {text.strip().lower() for text in head.columns[column.position]} if head else {""}
+            )
             try:
-                for cells in islice(self.cells(_SAMPLE_ROWS), 1):
-                    list(map(parse_label, cells.columns[column.position]))
+                list(map(parse_label, texts))
             except ValueError:
-                continue
+                # With `normal` in it, its other words are labels that must not pass unread.
+                if texts.isdisjoint(STATUS_NAMES[:2]):
+                    continue
             return column
         return None
 

@@ -22,11 +22,10 @@ def seconds(got):
     return (got.block.time // 10**9 - START).tolist()
 
 
-def test_files_come_oldest_first_and_the_older_wins(read, small_chunks):
-    got = read(table("a", range(20, 50), 2), table("a", range(30), 1))
-    assert seconds(got) == list(range(50))
-    assert [row[0] for row in got.values] == [1] * 30 + [2] * 20
-    assert "file0.csv: 10 rows skipped for repeating an earlier time (lines 2, 3," in got.notes
+def test_files_come_oldest_first_and_their_overlap_counts_once(read, small_chunks):
+    got = read(table("a", range(20, 50)), table("a", range(30)))
+    assert seconds(got) == [row[0] for row in got.values] == list(range(50))
+    assert "file0.csv: 10 rows skipped for repeating an earlier one (lines 2, 3," in got.notes
 
 
 @given(st.lists(st.sets(st.integers(0, 60), min_size=1), min_size=3, max_size=3), st.booleans())
@@ -49,7 +48,7 @@ def test_a_load_goes_before_its_response(read, small_chunks):
 def test_newest_first_keeps_text_and_line_numbers(read, small_chunks):
     rows = "".join(f"{START - i // 2},note {i}\n" for i in range(1, 30))
     got = read("time,a\n" + rows, sensors={"a": {"kind": "text"}})
-    assert seconds(got) == list(range(-14, 1))
+    assert seconds(got) == sorted(-(i // 2) for i in range(1, 30))
     assert got.block.extras[-1] == {"a": "note 1"}
 
 
@@ -62,25 +61,35 @@ def test_one_wrong_clock_does_not_reorder_files(read, wrong, at):
     assert seconds(read(table("a", late, 1), table("a", early, 1))) == early + late
 
 
-@given(st.lists(st.tuples(st.integers(0, 12), st.booleans(), st.booleans()), max_size=40))
-def test_the_first_value_wins_for_each_time_and_sensor(read, small_chunks, rows):
-    rows = [(second, True, False) for second in range(-45, 0)] + rows
-    text, seen, expected = "time,a,b\n", set(), []
-    for number, (second, *present) in enumerate(rows, 1):
-        text += f"{START + second}," + ",".join(str(number) * flag for flag in present) + "\n"
-        fresh = [flag and (second, column) not in seen for column, flag in enumerate(present)]
-        if any(fresh) or second not in seen:
-            expected.append((second, [number if flag else None for flag in fresh]))
-        seen |= {second, *((second, column) for column, flag in enumerate(present) if flag)}
+CELLS = st.sampled_from([None, 1, 2, -9999])
+
+
+@given(st.lists(st.tuples(st.integers(0, 6), CELLS, CELLS), max_size=40))
+def test_only_the_same_value_at_the_same_time_repeats(read, small_chunks, rows):
+    rows = [(second, 1, None) for second in range(-45, 0)] + rows
+    text, seen, expected = "time,a,b\n", {}, []
+    for second, *values in rows:
+        text += f"{START + second}," + ",".join(str(value or "") for value in values) + "\n"
+        new_time = second not in seen
+        kept, conflicts = [], []
+        for value, before in zip(values, seen.setdefault(second, (set(), set())), strict=True):
+            taken = bool(before & {1, 2})
+            fresh = value is not None and value not in before and not (value == -9999 and taken)
+            kept.append(value if fresh else None)
+            conflicts.append(fresh and taken)
+            before.add(value)
+        if any(kept) or new_time:
+            expected.append((second, kept, conflicts))
     got = read(text)
-    assert list(zip(seconds(got), got.values, strict=True)) == expected
+    assert list(zip(seconds(got), got.values, got.block.conflict.tolist(), strict=True)) == expected
 
 
-def test_a_repeated_text_goes_with_its_value(read):
-    text = "time,a,b\n2024-03-14,wet,\n2024-03-14,dry,2\n"
+def test_a_text_repeats_only_if_its_words_do(read):
+    text = "time,a,b\n2024-03-14,wet,\n2024-03-14,wet,2\n2024-03-14,dry,\n"
     got = read(text, sensors={"a": {"kind": "text"}, "b": {}})
-    assert got.block.extras.tolist() == [{"a": "wet"}, None]
-    assert "1 row lost values that an earlier row gave (line 3)" in got.notes
+    assert got.block.extras.tolist() == [{"a": "wet"}, None, {"a": "dry"}]
+    assert "1 row with some values that repeat an earlier one's (line 3)" in got.notes
+    assert "1 row in conflict with an earlier one of that time; both count (line 4)" in got.notes
 
 
 @pytest.mark.parametrize("step", [1, -1])
