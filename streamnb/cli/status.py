@@ -56,7 +56,8 @@ def _table(summary: dict[str, Any]) -> Iterator[str]:
         if not alarm["ended"]:
             marks[alarm["sensor"]].add("shelved" if alarm["shelved"] else _LEVELS[alarm["level"]])
     for name, cause in summary["unjudged"].items():
-        marks[name].add(f"not judged ({cause})")
+        if not summary["sensors"][name]["fault"]:
+            marks[name].add(f"not judged ({cause})")
     rows = [_HEADER] + [
         (
             name,

@@ -138,13 +138,15 @@ class Context:
         self.onsets.restore(state["onsets"], kept.sensors)
         self.time, self.days = state["time"], state["days"]
 
-    def advance(self, block: Block, timing: Timing, ranges: Ranges) -> Rows:
-        """Take in rows that are all of one lane."""
+    def advance(self, block: Block, timing: Timing, ranges: Ranges) -> tuple[Rows, Floats | None]:
+        """Take in rows that are all of one lane. For a backlog, also gives its `Loads.unknown`."""
+        unknown = None
         if timing.lane[0] != LIVE:
             # These rows stop the station's clock, so their own times must tell what has elapsed.
             times = np.append(timing.time[0] if self.time is None else self.time, timing.time)
-            steps = np.minimum(np.abs(np.diff(times / DAY)), 365.0)
-            days = np.append(self.days, steps).cumsum()[1:]
+            steps = np.diff(times / DAY).clip(-365.0, 365.0)
+            days = np.append(self.days, np.abs(steps)).cumsum()[1:]
+            unknown = self.loads.wander(steps) if timing.lane[0] == BACKLOG else None
         else:
             days = timing.clock / DAY
         self.time, self.days = int(timing.time[-1]), float(days[-1])
@@ -157,4 +159,6 @@ class Context:
         else:
             loads = np.empty((len(days), 0, 1 + len(HALF_LIVES)))
         late = timing.lane == BACKLOG
-        return Rows(timing.time, days, late, block.label, values, levels, loads, block.extras)
+        return Rows(
+            timing.time, days, late, block.label, values, levels, loads, block.extras
+        ), unknown

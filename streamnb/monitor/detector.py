@@ -107,9 +107,9 @@ class Detector:
 
     def _judge(self, block: Block, timing: Timing) -> Iterator[Judgement]:
         for context, part, times in self._lanes(block, timing):
-            rows = context.advance(part, times, self._model.gauges.ranges)
+            rows, unknown = context.advance(part, times, self._model.gauges.ranges)
             vouched = None if self._delayed else part.label == NORMAL
-            yield self._model.judge(rows, context.onsets, vouched)
+            yield self._model.judge(rows, context.onsets, vouched, unknown)
             if times.lane[0] == LEAP:  # its label must not carry the model into the future
                 rows = rows._replace(days=np.full(len(rows.days), self._live.days))
             if count := np.count_nonzero(labelled := part.label != UNLABELLED):

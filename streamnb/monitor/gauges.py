@@ -85,11 +85,19 @@ class Gauges:
         for regression, _, gauges in self._groups:
             regression.solve(normal.noise[gauges], normal.count[gauges], normal.days[gauges])
 
-    def deviations(self, rows: Rows, learned_to: float) -> Deviations:
-        """`learned_to` is the time of the last reading that was learned."""
+    def deviations(self, rows: Rows, learned_to: float, unknown: Floats | None) -> Deviations:
+        """`learned_to` is the time of the last reading that was learned.
+
+        The band widens by the share of each lead that is `unknown`, as in a backlog.
+        """
         centre, variance = self._expect(rows, self._terms(rows))
         if self._groups:
             variance += self.normal.ageing(np.maximum(rows.days - learned_to, 0.0))
+        if unknown is not None:
+            for regression, _, gauges in self._groups:
+                variance[:, gauges] += (
+                    regression.lag_variance(unknown) / self.normal.sigma[gauges] ** 2
+                )
         return self._compare(rows.values[:, self.columns], centre, np.sqrt(variance))
 
     def learn(self, rows: Rows, normal: Mask, days: float) -> tuple[Deviations, Lesson]:

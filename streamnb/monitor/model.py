@@ -71,11 +71,15 @@ class Model:
         judged = self._only_load & self.gauges.ranges.known
         self._unweighed[self.gauges.load_columns] = np.where(judged, _JUDGED, _WARMING_UP)
 
-    def judge(self, rows: Rows, onsets: Onsets, vouched: Mask | None) -> Judgement:
+    def judge(
+        self, rows: Rows, onsets: Onsets, vouched: Mask | None, unknown: Floats | None
+    ) -> Judgement:
         """The rows are all live or all late. `vouched` marks those known at once to be normal."""
         columns, shape = self.gauges.columns, rows.values.shape
         live, late = self._learned_to
-        found = self.gauges.deviations(rows, (late if rows.late[0] else None) or live or 0.0)
+        found = self.gauges.deviations(
+            rows, (late if rows.late[0] else None) or live or 0.0, unknown
+        )
         sizes = np.abs(found.sigmas)
         cells = self._odds.cells(sizes, onsets.advance(found.sigmas))
         evidence = self._odds.weigh(found.sigmas, cells)

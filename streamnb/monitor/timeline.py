@@ -81,17 +81,19 @@ class Timeline(PerSensor):
         order = Order(np.zeros_like(present), present & ahead[:, None], [])
         believed, lanes, clocks = time.copy(), np.full(len(time), LIVE, np.int8), []
         kept = (_FORGETTING ** (present.sum(axis=1) / len(self.names))).tolist()
-        noted, front = 0, int(self.newest.max())
+        noted, front, reach = 0, self.latest, self._reach
         for row, moment in enumerate(time.tolist()):
-            if moment >= front and 0 <= moment - self.mark <= self._reach:
-                self._move(moment, kept[row])
-            else:
+            if moment < front or not 0 <= (step := moment - self.mark) <= reach:
                 self._note(time[noted:row], present[noted:row])
                 moment, lane = self._weigh(row, moment, present[row], int(received[row]), order)
-                if lane == LIVE:
-                    self._move(moment, kept[row])
-                believed[row], lanes[row] = moment, lane
-                noted, front = row + 1, int(self.newest.max())
+                believed[row], lanes[row], noted, front = moment, lane, row + 1, self.latest
+                step = moment - self.mark if lane == LIVE else 0
+            if step > 0:
+                if step != self.interval:  # a steady pace changes nothing
+                    self.interval = max(self.interval * kept[row], min(step, reach))
+                    reach = self._reach
+                self.mark = moment
+                self.clock += step if step < YEAR else YEAR
             clocks.append(self.clock)
         self._note(time[noted:], present[noted:])
         return Timing(believed, np.array(clocks, np.int64), lanes), order
@@ -104,13 +106,6 @@ class Timeline(PerSensor):
     @property
     def _reach(self) -> float:
         return max(_GAP * self.interval, MINUTE) if self.interval else YEAR
-
-    def _move(self, time: int, kept: float) -> None:
-        if self.mark == NEVER:
-            self.mark = time
-        elif (step := time - self.mark) > 0:
-            self.interval = max(self.interval * kept, min(step, self._reach))
-            self.mark, self.clock = time, self.clock + min(step, YEAR)
 
     def _note(self, time: Times, present: Mask) -> None:
         """These values have times that are believed, and are in order."""
@@ -135,9 +130,10 @@ class Timeline(PerSensor):
         behind = np.where(sensors & ~refuted, newest - time, 0)
         order.late[row] = late = behind > 0
         order.wrong_clock[row] |= behind > YEAR
+        if self.mark == NEVER:
+            self.mark = time
         step = time - self.mark
-        leap = self.mark != NEVER and step > self._reach
-        if leap and not (self.leapt_from[sensors] != NEVER).any():
+        if step > self._reach and not (self.leapt_from[sensors] != NEVER).any():
             if not (self.leapt_from == self.mark).any():
                 order.gaps.append(step)
             if step <= _LONGEST_OUTAGE or current:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from streamnb.config.base import DAY, HOUR, MINUTE, SECOND, YEAR
+from streamnb.demo.dam import simulate
 from streamnb.monitor.block import BACKLOG, LEAP, LIVE, UNLABELLED, Block
 from streamnb.monitor.station import Station
 from streamnb.monitor.timeline import Timeline
@@ -74,3 +75,17 @@ def test_the_gateways_clock_alone_changes_no_time(now):
     rows = hourly("ab", [*range(9), *range(80, 90), 5], MINUTE)
     for got, wanted in zip(place(rows, now)[0], place(rows)[0], strict=True):
         assert got.tolist() == wanted.tolist()
+
+
+@pytest.mark.parametrize(("sigmas", "alarms"), [(0, range(3)), (60, [20])])
+def test_a_reversed_backlog_on_a_dam_with_lags_alarms_only_for_a_fault(sigmas, alarms):
+    raised = 0
+    for seed in range(20):
+        dam = simulate(2100, seed=seed, faults=[])
+        station, column = Station(dam.config), dam.config.names.index("seepage_pressure")
+        sigma = station.process(dam.block.take(slice(2000)), NOW).sigma[-1, column]
+        backlog = dam.block.take(np.arange(2099, 1999, -1))
+        backlog.label[:] = UNLABELLED
+        backlog.values[:9, column] += sigmas * sigma
+        raised += station.process(backlog, NOW).alarm[-1 if sigmas else slice(None)].any()
+    assert raised in alarms

@@ -34,9 +34,11 @@ class Memory:
 
     def recall(self, times: Times) -> list[Seen]:
         """The readings that have one of `times`."""
-        wanted = np.unique(times[times <= self._newest])
+        if times.min() > self._newest:
+            return []
+        wanted = np.sort(times)
         query = "SELECT rowid, first, last FROM runs WHERE last >= ? AND first <= ?"
-        span = (int(wanted[0]), int(wanted[-1])) if len(wanted) else (None, None)
+        span = int(wanted[0]), int(wanted[-1])
         found = []
         for id_, first, last in self._db.execute(query, span).fetchall():
             near = wanted[wanted.searchsorted(first) : wanted.searchsorted(last, "right")]

@@ -32,17 +32,20 @@ class Loads(PerSensor):
         self.heard = np.full((len(names), 3), _NEVER)
         self.sums = np.zeros((len(names), len(HALF_LIVES)))
         self.epoch = 0.0
+        self.unknown = np.zeros(len(HALF_LIVES))
+        """The share of each lead that rests on values from after the reading, not before it."""
         ages = [config.sensors[name].max_age for name in names]
         self._paces = np.array([0.0 if age else _MISSED_READINGS for age in ages])
         # A millisecond's grace, as days in a float are not exact.
         self._least_age = np.array([((age or HOUR) + 10**6) / DAY for age in ages])
 
     def state(self) -> State:
-        return super().state() | {"epoch": self.epoch}
+        return super().state() | {"epoch": self.epoch, "unknown": self.unknown.copy()}
 
     def restore(self, state: State, kept: Collection[str]) -> None:
         super().restore(state, kept)
         self.epoch = state["epoch"]
+        self.unknown = state.get("unknown", np.zeros(len(HALF_LIVES)))  # format 1 has none
 
     def advance(self, days: Floats, values: Floats, credible: Floats) -> Floats:
         """(rows, loads, 1 + half-lives): each load's value, NaN if it is stale, then its leads.
@@ -79,6 +82,13 @@ class Loads(PerSensor):
             np.divide(sums, growth, out=result[start:stop, :, 1:])
             self.sums, start = sums[-1], stop
         return result
+
+    def wander(self, steps: Floats) -> Floats:
+        """Follow `unknown` over steps in days: it grows with each step back, and else fades."""
+        shares = np.empty((len(steps), len(HALF_LIVES)))
+        for row, kept in enumerate(np.exp(np.abs(steps)[:, None] * -_RATES)):
+            shares[row] = self.unknown = self.unknown * kept + (1 - kept) * (steps[row] < 0)
+        return shares
 
     def drop_leads(self, days: float, largest: Floats) -> None:
         """Start afresh any lead left by a wild value that came before its range was known."""

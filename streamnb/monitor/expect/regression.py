@@ -35,6 +35,8 @@ class _Terms(NamedTuple):
     prior: Floats
     """The variance of each coefficient before any data, as a share of the sensor's variance."""
     curved: Mask
+    leads: NDArray[np.intp]
+    """(loads, half-lives) the places of the terms that are a lead alone."""
 
 
 @cache
@@ -52,7 +54,8 @@ def terms_for(loads: int) -> _Terms:
     terms += [(one, sine, _SEASON), (one, cosine, _SEASON)]
     terms += [(sine, cosine, _SEASON), (sine, sine, _SEASON)]
     left, right, prior = map(np.array, zip(*terms, strict=True))
-    return _Terms(left, right, prior, right >= square[0])
+    places = [[terms.index((one, lead[load], _LAGGED)) for lead in leads] for load in range(loads)]
+    return _Terms(left, right, prior, right >= square[0], np.array(places))
 
 
 def _products(loads: Floats, season: Floats) -> Floats:
@@ -134,6 +137,17 @@ class Regression(PerSensor):
         products = self._solution.dot(terms)
         spread = products[sensors:].reshape(sensors, len(terms), rows)
         return products[:sensors].T + self.origin, np.abs(np.einsum("str,tr->sr", spread, terms)).T
+
+    def lag_variance(self, unknown: Floats) -> Floats:
+        """(rows, sensors): the variance of the error made when a share of each lead is `unknown`.
+
+        The lead that is used and the true one then vary apart, each as those learned have.
+        """
+        at = terms_for(self._loads).leads.ravel()
+        covariance = self.gram[:, at[:, None], at] / np.maximum(self.moments[:, :1, None], 1e-300)
+        effects = self._solution[: len(self.names), None, at] * np.tile(unknown, self._loads)
+        variance: Floats = 2 * np.abs((effects @ covariance * effects).sum(axis=2)).T
+        return variance
 
     def rescale(self, gain: Floats, offset: Floats) -> None:
         """Restate the sums for loads that are now `gain` times what they were, plus `offset`."""
