@@ -24,6 +24,8 @@ from streamnb.monitor.verdicts import CAUSES, Change
 
 MAX_SHELF = 90 * DAY
 ANY_CAUSE = "any"
+_MOST_VIEWS = 100
+"""States of all the alarms to keep from one block, as a flood of changes would fill the memory."""
 _BITS = {cause: bit for bit, cause in CAUSES.items() if bit & (ACTION | WARNING | Why.DEVIATES)}
 _ALARMING = sum(_BITS.values())
 
@@ -65,9 +67,14 @@ class Panel:
         keys = [key for key in self.active() if shelved_too or not self._shelved(key)]
         return min((self.alarms[key]["level"] for key in keys), default=None)
 
+    def entry(self, key: Key) -> dict[str, Any]:
+        if key not in self.alarms:
+            return {"sensor": key[0], "cause": key[1]}
+        return self.alarms[key] | {"shelved": self._shelved(key)}
+
     def view(self) -> dict[str, Any]:
         level = self.level()
-        alarms = [alarm | {"shelved": self._shelved(key)} for key, alarm in self.alarms.items()]
+        alarms = list(map(self.entry, self.alarms))
         return {
             "alarm": level == "action",
             "level": level,
@@ -90,7 +97,7 @@ class Panel:
             if bits:
                 keys.update((sensor, cause) for cause, bit in _BITS.items() if bits & bit)
         flips = sorted((row, key) for key in keys for row in self._flips(key, findings))
-        changes = []
+        changes, viewed = [], sorted({row for row, _ in flips})[-_MOST_VIEWS:]
         for index, (row, key) in enumerate(flips):
             time, active = int(findings.believed[row]), not self._active(key)
             if active:
@@ -98,10 +105,10 @@ class Panel:
             else:
                 self._clear(key, time)
             last_of_row = index + 1 == len(flips) or flips[index + 1][0] != row
-            view = self.view() if last_of_row else None
-            changes.append(Change(row, *key, active, view))
-            if view:
-                alarm[row:] = view["alarm"]
+            view = self.view() if last_of_row and row >= viewed[0] else None
+            changes.append(Change(row, *key, active, self.entry(key), view))
+            if last_of_row:
+                alarm[row:] = self.level() == "action"
         return alarm, changes
 
     def _flips(self, key: Key, findings: Findings) -> list[int]:

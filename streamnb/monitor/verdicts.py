@@ -59,8 +59,10 @@ class Change(NamedTuple):
     sensor: str
     cause: str
     active: bool
+    entry: dict[str, Any]
+    """That alarm, as it then stood."""
     panel: dict[str, Any] | None = None
-    """On a row's last change: all the alarms as they then stood."""
+    """On a row's last change, if the row is among the block's last with one: all the alarms."""
 
 
 class Verdicts(NamedTuple):

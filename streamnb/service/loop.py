@@ -145,7 +145,7 @@ class Service:
         if writable and (retried or link.connections) and self._write(self._greet_broker):
             link.connections.clear()
         if writable and site.store.vanished():
-            self._write(lambda: None)
+            self._write(lambda: None)  # fails, and so tells of it with no message needed
         if writable:
             self._look_round()
             if site.relearning:  # so that it also gets on under a flood of readings

@@ -50,8 +50,10 @@ def train(config: Config, name: str, blocks: Iterable[Block]) -> tuple[Counter[s
                     counts["conflicting"] += int(verdicts.block.conflict.any(axis=1).sum())
                     panel.drop_ended(keep=before)
                     lasting = sorted(active ^ {*panel.active()})
-                    changes = [Change(0, *key, key not in active) for key in lasting]
-                    site.audit_alarms(name, now, changes, panel.view()["alarms"])
+                    changes = [
+                        Change(0, *key, key not in active, panel.entry(key)) for key in lasting
+                    ]
+                    site.audit_alarms(name, now, changes)
                     ledger.save()
             labels = np.bincount(block.label[new] % 3, minlength=3).tolist()
             counts.update(dict(zip((*STATUS_NAMES[:2], "unlabelled"), labels, strict=True)))

@@ -43,9 +43,8 @@ class Outbox:
     def add(self, topic: str, payloads: Iterable[bytes], retain: bool) -> None:
         """Within a transaction, which ends with `write` and `committed`, or with `undo`."""
         for payload in payloads:
-            self._added.append(
-                (self._last + self._spilt + len(self._added) + 1, topic, payload, retain)
-            )
+            id_ = self._last + self._spilt + len(self._added) + 1
+            self._added.append((id_, topic, payload, retain))
             self._added_bytes += len(payload)
             if self._added_bytes > _HELD_BYTES:
                 self.write()
@@ -64,11 +63,8 @@ class Outbox:
         db.executemany("INSERT INTO outbox VALUES (?, ?, ?, ?)", self._added)
 
     def committed(self) -> None:
-        rows, count, behind = (
-            self._added,
-            self._spilt + len(self._added),
-            self.waiting or self._spilt,
-        )
+        rows, count = self._added, self._spilt + len(self._added)
+        behind = self.waiting or self._spilt > 0
         self.undo()
         self._finished.clear()
         self._last += count

@@ -13,12 +13,12 @@ from streamnb.errors import StreamnbError
 from streamnb.formats.times import format_moment
 from streamnb.formats.verdicts import describe_alarm, encode, panel_body, with_dates
 from streamnb.monitor.verdicts import Change
-from streamnb.service.changes import differences, plain
+from streamnb.service.changes import audit_shared, audit_station
 from streamnb.service.ledger import Ledger
 from streamnb.service.losses import Losses
 from streamnb.service.outbox import Outbox
 from streamnb.service.rate_limit import RateLimit
-from streamnb.service.store import SERVICE, Store
+from streamnb.service.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +26,6 @@ _FILL = 0.85
 """The share of `max_size` that readings may fill; the rest is room for the log and the outbox."""
 _BYTES_AN_AUDIT_ENTRY = 3000
 _MOST_ALARMS_PUBLISHED = 200
-_SHARED_KEYS = ("sources", "max_stations", "mqtt", "metrics", "store", "timezone")
-"""Of the config: those that concern every station."""
 
 
 class NoStationError(StreamnbError):
@@ -124,10 +122,7 @@ class Site:
             old, new = ledger.station.config, config.station(name) or ledger.station.config
             if sensors := ledger.configure(new):
                 log.info("%s: %s changed; learning again from stored readings", name, sensors)
-            if old != new:
-                changes = differences(plain(old), plain(new))
-                detail = {"sensors": sensors, "changes": changes}
-                self.store.audit(now, name, "reconfigured", "config", detail)
+            audit_station(self.store, now, name, old, new, sensors)
             if served and name not in served:
                 self.store.audit(now, name, "added", "config", {"config": json.loads(new.stored)})
         for name in served - set(names):
@@ -139,16 +134,7 @@ class Site:
             self.store.audit(now, name, "removed", "config", {})
         if names != self.store.setting("served"):
             self.store.set_setting("served", names)
-        before = self.store.setting("config")
-        shared = plain({key: getattr(config, key) for key in _SHARED_KEYS})
-        shared["patterns"] = {
-            n: json.loads(s.stored) for n, s in config.stations.items() if "*" in n
-        }
-        if shared != before:
-            self.store.set_setting("config", shared)
-            if before:
-                detail = {"changes": differences(before, shared)}
-                self.store.audit(now, SERVICE, "reconfigured", "config", detail)
+        audit_shared(self.store, now, config)
 
     def publish(
         self, station: str, topic: str, payloads: Iterable[bytes], retain: bool = False
@@ -177,36 +163,26 @@ class Site:
         """Audit each of `changes`, and publish the station's alarm whenever it differs."""
         ledger = self.ledger(name)
         panel, condition = ledger.station.panel, ledger.station.condition(now)
-        of_row: list[Change] = []
+        self.audit_alarms(name, now, changes)
         for change in changes:
-            of_row.append(change)
-            if change.panel:
-                for alarm in self.audit_alarms(name, now, of_row, change.panel["alarms"]):
-                    if self._log_limit.allows(name, alarm["sensor"], alarm["cause"]):
-                        unit = ledger.station.config.sensors[alarm["sensor"]].unit
-                        log.warning("%s: alarm raised on %s", name, describe_alarm(alarm, unit))
-                if change is not changes[-1]:  # the last state is published below
-                    active = {a["level"] for a in change.panel["alarms"] if a["ended"] is None}
-                    status = "alert" if "action" in active else "normal"
-                    passing = condition | {"status": status, "reason": None} | change.panel
-                    self._publish_alarm(name, now, passing)
-                of_row = []
+            if change.active and self._log_limit.allows(name, change.sensor, change.cause):
+                unit = ledger.station.config.sensors[change.sensor].unit
+                log.warning("%s: alarm raised on %s", name, describe_alarm(change.entry, unit))
+            if change.panel and change is not changes[-1]:  # the last state is published below
+                active = {a["level"] for a in change.panel["alarms"] if a["ended"] is None}
+                status = "alert" if "action" in active else "normal"
+                passing = condition | {"status": status, "reason": None} | change.panel
+                self._publish_alarm(name, now, passing)
         if expired := panel.expired(now):
             panel.unshelve(expired)
             ledger.save()
             self.store.audit(now, name, "shelf_expired", "streamnb", {"alarms": expired})
         self._publish_alarm(name, now, condition | panel.view())
 
-    def audit_alarms(
-        self, name: str, now: int, changes: list[Change], alarms: list[dict[str, Any]]
-    ) -> list[dict[str, Any]]:
-        """Gives the alarms that were raised."""
-        entries = {(alarm["sensor"], alarm["cause"]): alarm for alarm in alarms}
-        for _, sensor, cause, active, _ in changes:
-            entry = entries.get((sensor, cause), {"sensor": sensor, "cause": cause})
-            event = "alarm_raised" if active else "alarm_cleared"
-            self.store.audit(now, name, event, "streamnb", with_dates(entry))
-        return [entries[change.sensor, change.cause] for change in changes if change.active]
+    def audit_alarms(self, name: str, now: int, changes: Sequence[Change]) -> None:
+        for change in changes:
+            event = "alarm_raised" if change.active else "alarm_cleared"
+            self.store.audit(now, name, event, "streamnb", with_dates(change.entry))
 
     def _publish_alarm(self, name: str, now: int, view: dict[str, Any]) -> None:
         before = self._announced.get(name)

@@ -18,6 +18,7 @@ from tests.service.running import ALARM, IN, OUT, client_of
 LIMITED = {"stations": {"dam": {"sensors": {"a": {"limits": {"high": 10}}}}}}
 OPEN = "allow_anonymous true\nmax_queued_messages 0\n"
 CONNACK, PUBLISH, PUBACK, SUBACK = 2, 3, 4, 9
+DROP = object()
 
 
 class Proxy:
@@ -47,16 +48,15 @@ class Proxy:
                     pass
 
     def relay(self, near, far):
-        # The service's packets go first, so that all it has in flight is seen.
-        source = near if near in select.select([near, far], [], [])[0] else far
+        source = select.select([near, far], [], [])[0][0]
         try:
             first, length, shift = source.recv(1), 0, 0
             while (byte := source.recv(1)[0]) & 0x80:
                 length, shift = length | (byte & 0x7F) << shift, shift + 7
             length |= byte << shift
             body = source.recv(length, socket.MSG_WAITALL) if length else b""
-            body = self.tap(source is near, first[0] >> 4, body) or body
-            (far if source is near else near).sendall(first + varint(len(body)) + body)
+            if (body := self.tap(source is near, first[0] >> 4, body) or body) is not DROP:
+                (far if source is near else near).sendall(first + varint(len(body)) + body)
         except (OSError, IndexError):
             return False
         return True
@@ -213,24 +213,21 @@ def test_the_brokers_receive_maximum_is_kept_to_with_a_backlog(tmp_path, bench):
     with site.site.commit():
         site.site.publish("dam", "verdicts", [b"{}"] * 200)
     site.stack.close()
-    flying = [0]
+    published = []
 
-    def tap(outward, kind, _):
-        if (outward, kind) == (True, PUBLISH):
-            flying.append(flying[-1] + 1)
-        elif (outward, kind) == (False, PUBACK):
-            flying.append(flying[-1] - 1)
-            time.sleep(0.002)  # a slow broker, so that the window stays full
+    def tap(outward, kind, body):
+        if outward and kind == PUBLISH:
+            published.append(body)
+        return DROP if kind == PUBACK else None  # so that the window stays full
 
     with (
         Mosquitto(tmp_path / "broker", OPEN + "max_inflight_messages 10") as broker,
-        client_of(broker) as client,
         Proxy(broker, tap) as proxy,
         Service(tmp_path, proxy, DAM),
     ):
-        client.wait(OUT, 200)
-        client.wait("streamnb/status")
-    assert max(flying) == 10
+        wait_for(lambda: len(published) >= 10)
+        time.sleep(1)  # the status falls due meanwhile
+        assert len(published) == 10
 
 
 def test_no_subscribe_has_more_than_eight_filters(tmp_path, broker):

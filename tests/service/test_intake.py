@@ -165,3 +165,10 @@ def test_a_missing_value_code_does_not_shut_out_the_real_value(bench):
     site = bench(LIMITED)
     out = site.send(*({"time": at(0), "a": a} for a in (-9999, -9999, 11)))
     assert [verdict["alarm"] for verdict in out["verdicts"]] == [False, True]
+
+
+def test_a_flood_of_changes_is_all_audited_but_not_all_published(bench):
+    site = bench(LIMITED)
+    out = site.send([{"time": at(hour), "a": 1 if hour % 4 else 11} for hour in range(4000)])
+    assert site.store.value("SELECT count(*) FROM audit") == 2000
+    assert [body["alarm"] for body in out["alarm"]] == [True, False] * 50

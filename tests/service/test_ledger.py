@@ -309,3 +309,22 @@ def test_a_station_whose_only_response_is_reset_is_unknown(bench):
     assert "future" in site.command("reset", sensor="pressure", from_="2062-01-01")["message"]
     site.command("reset", sensor="pressure")
     assert site.ledger.station.condition(NOW)["status"] == "unknown"
+
+
+@pytest.mark.parametrize(("ahead", "pairs"), [(300 * DAY, 60), (8 * HOUR, 35_000)])
+def test_two_loggers_that_disagree_expire_nothing(bench, ahead, pairs):
+    site = bench()
+    site.send([reading(day) | {"time": NOW - day * DAY} for day in range(730, 0, -1)])
+    for start in range(0, pairs, size := pairs // 60 + 1):
+        times = range(NOW + start * 10**9, NOW + min(start + size, pairs) * 10**9, 10**9)
+        site.now = times[-1]
+        site.send(
+            [
+                r
+                for t in times
+                for r in ({"time": t, "level": 410}, {"time": t + ahead, "pressure": t % 997})
+            ]
+        )
+    assert len(site.ledger.archive.read(0, 730 + 2 * pairs).head) == site.ledger.seq
+    assert site.ledger.station.timeline.clock < 731 * DAY
+    assert site.ledger.station.condition(site.now)["faults"]["pressure"] == "wrong_clock"
