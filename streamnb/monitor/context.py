@@ -125,7 +125,6 @@ class Context:
         self.onsets = Onsets(roles.gauges)
         self.time: int | None = None
         self.days = 0.0
-        self._load_columns = selector(roles.loads, roles.names)
         self._baseline_columns = selector(roles.baselines, roles.names)
 
     def state(self) -> State:
@@ -138,8 +137,13 @@ class Context:
         self.onsets.restore(state["onsets"], kept.sensors)
         self.time, self.days = state["time"], state["days"]
 
-    def advance(self, block: Block, timing: Timing, ranges: Ranges) -> tuple[Rows, Floats | None]:
-        """Take in rows that are all of one lane. For a backlog, also gives its `Loads.unknown`."""
+    def advance(
+        self, block: Block, timing: Timing, measured: Floats, ranges: Ranges
+    ) -> tuple[Rows, Floats | None]:
+        """Take in rows that are all of one lane, with their loads as `measured`.
+
+        For a backlog, also gives its `Loads.unknown`.
+        """
         unknown = None
         if timing.lane[0] != LIVE:
             # These rows stop the station's clock, so their own times must tell what has elapsed.
@@ -154,7 +158,6 @@ class Context:
         if self.baselines.names:
             levels = self.baselines.advance(days, levels)
         if self.loads.names:
-            measured = values[:, self._load_columns]
             loads = self.loads.advance(days, measured, ranges.credible(measured))
         else:
             loads = np.empty((len(days), 0, 1 + len(HALF_LIVES)))

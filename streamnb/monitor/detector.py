@@ -14,11 +14,13 @@ from streamnb.monitor.block import (
     NORMAL,
     UNLABELLED,
     Block,
+    Floats,
     Judgement,
     State,
     Timing,
 )
 from streamnb.monitor.context import Context, Kept, Roles, Rows
+from streamnb.monitor.expect.recall import Recall
 from streamnb.monitor.lessons import Lessons, Newcomers
 from streamnb.monitor.model import Model
 
@@ -46,13 +48,14 @@ class Detector:
         self._model = Model(config, self._roles, state["model"] if state else None, kept)
         self._live, self._late = Context(config, self._roles), Context(config, self._roles)
         self._lessons = Lessons(Rows.blank(0, self._roles), label_delay)
-        self._newcomers = Newcomers(config.names)
+        self._newcomers, self._recall = Newcomers(config.names), Recall(config)
         self._leapt: bool = bool(state and state.get("leapt"))
         """Whether the last row was a leap. Format 1 had none."""
         self.refits = 0
         """How many this object has made."""
         if state:
             self._newcomers.restore(state["newcomers"], kept.sensors)
+            self._recall.restore(state.get("recall", {}), kept.loads)  # format 1 has none
             self._live.restore(state["live"], kept)
             self._late.restore(state["late"], kept)
             rows = Rows.restore(state["lessons"]["rows"], state["roles"], self._roles, kept)
@@ -71,6 +74,7 @@ class Detector:
             "model": self._model.state(),
             "live": self._live.state(),
             "late": self._late.state(),
+            "recall": self._recall.state(),
             "leapt": self._leapt,
             "newcomers": self._newcomers.state(),
             "lessons": self._lessons.state(),
@@ -81,16 +85,17 @@ class Detector:
         if np.count_nonzero(missing := np.isnan(block.values)):
             label = np.where(missing.all(axis=1), np.int8(UNLABELLED), block.label)
             block = block._replace(label=label)
+        loads, timing = self._recall.advance(block, timing)
         parts: list[Judgement] = []
         labels, clocks = block.label.tolist(), timing.clock.tolist()
         hurry = NORMAL in labels and not self._delayed
         urgent = self._newcomers.milestones(block, self.learned[NORMAL]) if hurry else set()
         for start, stop, refit in self._lessons.runs(labels, clocks, urgent):
             if stop - start == len(block.time) > 0:
-                parts += self._judge(block, timing)
+                parts += self._judge(block, timing, loads)
             elif stop > start:
                 run = slice(start, stop)
-                parts += self._judge(block.take(run), timing.take(run))
+                parts += self._judge(block.take(run), timing.take(run), loads[run])
             if refit:
                 self.refits += 1
                 self._model.learn(self._lessons.take())
@@ -105,9 +110,10 @@ class Detector:
             return parts[0]
         return Judgement._make(map(np.concatenate, zip(*parts, strict=True)))
 
-    def _judge(self, block: Block, timing: Timing) -> Iterator[Judgement]:
-        for context, part, times in self._lanes(block, timing):
-            rows, unknown = context.advance(part, times, self._model.gauges.ranges)
+    def _judge(self, block: Block, timing: Timing, loads: Floats) -> Iterator[Judgement]:
+        for context, stretch in self._lanes(timing):
+            part, times = block.take(stretch), timing.take(stretch)
+            rows, unknown = context.advance(part, times, loads[stretch], self._model.gauges.ranges)
             vouched = None if self._delayed else part.label == NORMAL
             yield self._model.judge(rows, context.onsets, vouched, unknown)
             if times.lane[0] == LEAP:  # its label must not carry the model into the future
@@ -116,7 +122,7 @@ class Detector:
                 whole = count == len(labelled)
                 self._lessons.rows.append(rows.copy() if whole else rows.take(labelled))
 
-    def _lanes(self, block: Block, timing: Timing) -> Iterator[tuple[Context, Block, Timing]]:
+    def _lanes(self, timing: Timing) -> Iterator[tuple[Context, slice]]:
         """Cut rows into stretches, each with the context that it goes through."""
         edges = (timing.lane[1:] != timing.lane[:-1]).nonzero()[0] + 1
         for start, stop in pairwise([0, *edges.tolist(), len(timing.lane)]):
@@ -133,8 +139,7 @@ class Detector:
             for first, end in pairwise(sorted({start, *forks, stop})):
                 if first in forks:
                     side.restore(live.state(), Kept(self._roles.names, self._roles.loads))
-                rows = slice(first, end)
-                yield self._live if lane == LIVE else side, block.take(rows), timing.take(rows)
+                yield self._live if lane == LIVE else side, slice(first, end)
 
 
 def _closer(time: int, live: int | None, late: int | None) -> bool:

@@ -138,7 +138,8 @@ class Station:
         watched = [fault for fault, counts in zip(faults, heard, strict=True) if counts]
         alive = np.array([fault not in _DEAD for fault in faults])
         unjudged = self._unjudged(latest["why"].tolist(), heard & alive)
-        instruments = self.coverage.watched(self.timeline.clock) & alive[self.coverage.columns]
+        vouches = alive & (latest["why"] & Why.STUCK == 0)
+        instruments = self.coverage.watched(self.timeline.clock) & vouches[self.coverage.columns]
         if not instruments.any():
             unjudged = dict.fromkeys(self.coverage.names, "not_measured") | unjudged
         alert = self.panel.level(shelved_too=True) == "action"

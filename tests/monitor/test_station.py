@@ -287,3 +287,9 @@ def test_a_thermometer_alone_is_normal_only_between_the_dams_readings():
 )
 def test_which_sensors_are_dam_instruments(sensors, wanted):
     assert dam_instruments(station_config(sensors)) == list(wanted)
+
+
+def test_a_stuck_instrument_does_not_vouch_for_the_dam():
+    station, values = one_sensor({}), [*np.random.default_rng(0).normal(size=200), *[0.1] * 40]
+    station.process(Block.of(START + HOUR * np.arange(240), np.c_[values], NORMAL), NOW)
+    assert station.condition(NOW).items() >= {"status": "unknown", "faults": {"a": "stuck"}}.items()

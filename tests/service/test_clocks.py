@@ -249,3 +249,15 @@ def test_a_gap_is_counted_across_a_restart_and_a_reload_and_changes_are_audited(
         audit = dam.audit(tmp_path / "out")
         assert json.dumps({"sensors.p.limits.high": {"old": 400.0, "new": 450.0}}) in audit
         assert '"store.retention": {"old": ' in audit
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize("off", [0, 40])
+def test_one_loggers_backlog_is_judged_against_the_level_of_its_time(trained, newest_first, off):
+    dam = trained(-150)
+    dam.send([row(hour, only=["level"]) for hour in range(-150, 0)])
+    backlog = [row(hour, only=["p"], off=off * (-90 <= hour < -19)) for hour in range(-150, 0)]
+    verdicts = dam.send(*([backlog[-1], backlog[:-1]] if newest_first else [backlog]))
+    statuses = [verdict["status"] for verdict in verdicts]
+    assert (statuses.count("alert"), statuses.count("unknown")) == (71 * bool(off), 0)
+    assert (dam.state["alarm"], dam.state["unacknowledged"]) == (False, bool(off))

@@ -14,7 +14,7 @@ HALF_LIVES = (1 / 12, 0.5, 3.0, 14.0, 60.0)
 _RATES = np.log(2) / np.array(HALF_LIVES)
 _EPOCH = 48.0
 _NEVER = -1e9
-_MISSED_READINGS = 4.0
+MISSED_READINGS = 4.0
 
 
 class Loads(PerSensor):
@@ -35,7 +35,7 @@ class Loads(PerSensor):
         self.unknown = np.zeros(len(HALF_LIVES))
         """The share of each lead that rests on values from after the reading, not before it."""
         ages = [config.sensors[name].max_age for name in names]
-        self._paces = np.array([0.0 if age else _MISSED_READINGS for age in ages])
+        self._paces = np.array([0.0 if age else MISSED_READINGS for age in ages])
         # A millisecond's grace, as days in a float are not exact.
         self._least_age = np.array([((age or HOUR) + 10**6) / DAY for age in ages])
 
