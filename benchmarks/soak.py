@@ -3,6 +3,10 @@
 python -m benchmarks.soak [READINGS]
 """
 
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the service: the last bits of a sum depend on it
+
 import json
 import random
 import sys
