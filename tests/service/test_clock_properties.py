@@ -3,7 +3,7 @@
 import csv
 import json
 import random
-import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +13,7 @@ from streamnb.cli import main
 from streamnb.config.base import DAY, HOUR, MINUTE, SECOND, YEAR
 from streamnb.formats.times import format_time
 from streamnb.monitor.timeline import SKEW
+from tests.readings import NOW
 
 LIMIT, STEP, TRAINED, STEPS = 400, 15 * MINUTE, 60, 160
 PRESSURE = {"explained_by": ["level"], "limits": {"high": LIMIT}}
@@ -20,7 +21,7 @@ SENSORS = {"level": {}, "p": PRESSURE, "q": PRESSURE, "battery": {}}
 CONFIG = {"stations": {"dam": {"sensors": SENSORS}}, "store": {"retention": "30d"}}
 SHIFTS = [130 * SECOND, 9 * MINUTE, HOUR, 8 * HOUR, 20 * DAY, 300 * DAY, 10 * YEAR]
 SHIFTS += [-shift for shift in SHIFTS]
-END = time.time_ns() // STEP * STEP
+END = NOW // STEP * STEP
 
 
 def stamps(chance, true, shifts):
@@ -122,9 +123,10 @@ def test_no_breach_passes_nothing_is_lost_and_a_restart_changes_nothing(bench, s
 
 @pytest.mark.parametrize("seed", range(25))
 @pytest.mark.parametrize("queued", [True, False], ids=["queued at the broker", "as measured"])
-def test_replay_gives_the_verdicts_of_the_service(bench, tmp_path, seed, queued):
+def test_replay_gives_the_verdicts_of_the_service(bench, tmp_path, monkeypatch, seed, queued):
+    monkeypatch.setattr("streamnb.analysis.replay.time", SimpleNamespace(time_ns=lambda: END))
     if queued:
-        messages = [(time.time_ns(), *rest) for _, *rest in stream(seed)]
+        messages = [(END, *rest) for _, *rest in stream(seed)]
     else:  # a file cannot tell that a time was in the future when it arrived, unless it still is
         messages = stream(seed, [shift for shift in SHIFTS if not 0 < shift < STEPS * STEP])
     live = outline(run(bench(CONFIG), messages))

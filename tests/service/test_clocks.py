@@ -13,6 +13,7 @@ import pytest
 
 from streamnb.config.base import DAY, HOUR, MINUTE, SECOND
 from streamnb.formats.times import format_time
+from tests.readings import START
 from tests.servers import Mosquitto, Service, wait_for
 from tests.service.running import client_of
 
@@ -87,6 +88,13 @@ def trained(tmp_path_factory):
         yield lambda end=-100: Dam(service, client, end)
 
 
+@pytest.fixture(params=["live", "history"])
+def era(request, monkeypatch):
+    """Years ago, the gateway's clock cannot show that a time is ahead."""
+    if request.param == "history":
+        monkeypatch.setitem(globals(), "NOW", START)
+
+
 def test_a_slow_logger_that_shares_a_sensor_raises_and_clears_its_own_alarm(trained):
     def pairs(hours, **p):
         fast = (row(hour, only=["level", "battery"]) for hour in hours)
@@ -112,7 +120,8 @@ def test_a_breach_dated_ahead_is_cleared_by_the_present(trained, ahead):
     assert dam.send(row(0, ahead, p=500))[0]["alarm"]
     assert dam.state["faults"]["p"] == "wrong_clock"
     assert dam.send(*(row(hour) for hour in range(-900, -895)))[-1]["alarm"]
-    assert not dam.send(row(0.14), row(0.15), row(0.16))[-1]["alarm"]
+    present = (time.time_ns() - NOW) / HOUR
+    assert not dam.send(*(row(present + step / 100) for step in (1, 2, 3)))[-1]["alarm"]
     assert (dam.state["faults"], dam.state["unacknowledged"]) == ({}, 1)
 
 
@@ -165,9 +174,9 @@ def test_a_good_backlog_neither_breaks_a_live_run_nor_clears_its_alarm(trained):
     assert all(verdict["alarm"] for verdict in dam.send([row(hour) for hour in range(-690, -650)]))
 
 
-@pytest.mark.parametrize("end", [-100, -20_000], ids=["live", "history"])
 @pytest.mark.parametrize("label", [None, "normal"])
-def test_one_reading_300_days_ahead_has_no_lasting_effect(trained, end, label):
+def test_one_reading_300_days_ahead_has_no_lasting_effect(trained, era, label):
+    end = -100
     dam, calm = trained(end), trained(end)
     dam.send(row(end, 300 * DAY, label=label))
     calm.send(row(end, label=label))
@@ -182,9 +191,9 @@ def test_one_reading_300_days_ahead_has_no_lasting_effect(trained, end, label):
     )
 
 
-@pytest.mark.parametrize("end", [-60, -20_000], ids=["live", "history"])
 @pytest.mark.parametrize("ahead", [8 * HOUR, 300 * DAY])
-def test_a_logger_that_runs_ahead_is_still_judged_and_moves_no_time(trained, end, ahead):
+def test_a_logger_that_runs_ahead_is_still_judged_and_moves_no_time(trained, era, ahead):
+    end = -60
     dam, calm, got = trained(end), trained(end), []
     for one, error in ((dam, ahead), (calm, 0)):
         pairs = [(row(h, only=["level"]), row(h, error, only=["p"])) for h in range(end, end + 60)]
