@@ -97,6 +97,11 @@ class StationConfig(Section):
         return frozenset(load for sensor in self.sensors.values() for load in sensor.explained_by)
 
     @cached_property
+    def responses(self) -> tuple[str, ...]:
+        """The sensors that are more than a load."""
+        return tuple(n for n, s in self.sensors.items() if s.explained_by or n not in self.loads)
+
+    @cached_property
     def stored(self) -> str:
         """As JSON, from which `of` makes this config again."""
         return json.dumps(self, default=Section.given, separators=(",", ":"))

@@ -23,7 +23,7 @@ def dam_instruments(config: StationConfig) -> list[str]:
     name first, and those with a `high` action limit. Failing these, all gauges are; thermometers
     count only where there is nothing else.
     """
-    sensors = {n: s for n, s in config.sensors.items() if s.explained_by or n not in config.loads}
+    sensors = {name: config.sensors[name] for name in config.responses}
     sensors = {n: s for n, s in sensors.items() if s.kind == "gauge"} or sensors
     sensors = {n: s for n, s in sensors.items() if not _in_degrees(s.unit)} or sensors
     firsts = Counter(sensor.explained_by[0] for sensor in sensors.values() if sensor.explained_by)

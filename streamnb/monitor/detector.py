@@ -48,7 +48,7 @@ class Detector:
         self._model = Model(config, self._roles, state["model"] if state else None, kept)
         self._live, self._late = Context(config, self._roles), Context(config, self._roles)
         self._lessons = Lessons(Rows.blank(0, self._roles), label_delay)
-        self._newcomers, self._recall = Newcomers(config.names), Recall(config)
+        self._newcomers, self._recall = Newcomers(config.names), Recall(config, self._roles.loads)
         self._leapt: bool = bool(state and state.get("leapt"))
         """Whether the last row was a leap. Format 1 had none."""
         self.refits = 0

@@ -5,6 +5,7 @@ new, and a *conflict*. A missing-value code neither shuts out a real value nor c
 """
 
 import json
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,20 @@ class Seen(NamedTuple):
     time: Times
     values: Floats
     """(n, sensors) with a hash in place of each text and each set of counts."""
+
+
+def at_times(
+    wanted: Times, chunks: Iterable[tuple[int, int, int]], times_of: Callable[[int], Times]
+) -> Iterator[tuple[int, Mask]]:
+    """The id of each stored chunk that has one of the `wanted` times, and its rows that do.
+
+    A chunk is its id, first time and last time. Only those that span a wanted time are read.
+    """
+    wanted = np.sort(wanted)
+    for id_, first, last in chunks:
+        near = wanted[wanted.searchsorted(first) : wanted.searchsorted(last, "right")]
+        if len(near) and (rows := np.isin(times_of(id_), near)).any():
+            yield id_, rows
 
 
 class Repeats:

@@ -52,9 +52,7 @@ class Station:
         self.p_alert: float | None = None
         """Of the latest verdict that was about more than the loads."""
         self._columns = {name: column for column, name in enumerate(config.names)}
-        self._responses = np.array(
-            [bool(s.explained_by) or n not in config.loads for n, s in config.sensors.items()]
-        )
+        self._responses = np.array([name in config.responses for name in config.names])
 
     def state(self) -> State:
         return {part: getattr(self, part).state() for part in _PARTS} | {

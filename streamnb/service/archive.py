@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.monitor.block import Times
+from streamnb.monitor.repeats import at_times
 from streamnb.monitor.timeline import NEVER
 from streamnb.service.packing import DamagedError, unseal
 from streamnb.service.records import HEAD, Column, Records, dated
@@ -115,17 +116,12 @@ class Archive:
         """The readings that a logger stamped with one of `times`."""
         if times.min() > self.newest:
             return []
-        ordered = np.sort(times)
         query = (
             "SELECT id, first, last FROM readings WHERE station = ? AND last >= ? AND first <= ?"
         )
-        span = self._station, int(ordered[0]), int(ordered[-1])
-        parts = []
-        for id_, first, last in self._db.execute(query, span).fetchall():
-            near = ordered[ordered.searchsorted(first) : ordered.searchsorted(last, "right")]
-            if len(near) and (rows := np.isin(self._head(id_)["time"], near)).any():
-                parts.append(self._load([id_]).take(rows))
-        return parts
+        chunks = self._db.execute(query, (self._station, int(times.min()), int(times.max())))
+        found = at_times(times, chunks.fetchall(), lambda id_: self._head(id_)["time"])
+        return [self._load([id_]).take(rows) for id_, rows in found]
 
     def label(self, start: int, stop: int, label: int, end: int) -> tuple[int, int, int]:
         """Label a span's readings, all numbered below `end`.

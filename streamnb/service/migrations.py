@@ -9,6 +9,7 @@ import numpy as np
 from streamnb.config import StationConfig
 from streamnb.config.base import DAY
 from streamnb.monitor.block import State, Why
+from streamnb.monitor.coverage import MISSED
 from streamnb.monitor.station import Station
 from streamnb.monitor.timeline import NEVER
 
@@ -29,7 +30,7 @@ def from_format_1(snapshot: State, config: StationConfig) -> State:
     last = (timeline["clock"] - timeline["mark"] + health["time"][columns].astype(float)) / DAY
     new["coverage"]["reports"] = last[:, None] - pace[:, None] * [2, 1, 0]
     judged = health["why"][columns] & Why.JUDGED > 0
-    new["coverage"]["until"] = np.where(judged, last + 3 * pace, -np.inf)
+    new["coverage"]["until"] = np.where(judged, last + MISSED * pace, -np.inf)
 
     # Which value held an alarm was not kept, so the sensor's latest stands in.
     panel = old["panel"]

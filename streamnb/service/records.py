@@ -29,9 +29,11 @@ HEAD = np.dtype(
 """One for each reading. It is stored apart from the cells, so that searches by time are quick."""
 CELL = np.dtype([("value", "<f8"), ("expected", "<f8"), ("sigma", "<f4"), ("why", "<u2")])
 """One for each sensor of each reading."""
+_LATE_BUT_LIVE = 3
+"""A head's `order` is its lane, or this. Format 1 had 0 and 1, for `late`."""
 _LANES = np.array([LIVE, BACKLOG, LEAP, LIVE], np.int8)
 _LATE = np.array([False, True, False, True])
-"""What each value of a head's `order` stands for."""
+"""What each `order` stands for."""
 _ABSENT = np.array((np.nan, np.nan, np.nan, 0), CELL)
 
 Column = tuple[str, str, str | None]
@@ -58,7 +60,7 @@ class Records(NamedTuple):
         head, body = np.empty(len(block.time), HEAD), np.empty(block.values.shape, CELL)
         head["time"], head["label"], head["received"] = block.time, block.label, received
         head["believed"], head["clock"], lane = verdicts.timing
-        head["order"] = np.where(verdicts.late & (lane == LIVE), 3, lane)
+        head["order"] = np.where(verdicts.late & (lane == LIVE), _LATE_BUT_LIVE, lane)
         head["status"], head["p_alert"] = verdicts.status, verdicts.p_alert
         head["alarm"] = verdicts.alarm
         body["value"], body["expected"] = block.values, verdicts.expected

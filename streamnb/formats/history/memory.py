@@ -1,11 +1,12 @@
 """The readings that files have given so far, kept on the disk so that repeats can be known."""
 
 import sqlite3
+from functools import partial
 
 import numpy as np
 
 from streamnb.monitor.block import Times
-from streamnb.monitor.repeats import Seen
+from streamnb.monitor.repeats import Seen, at_times
 from streamnb.monitor.timeline import NEVER
 
 _RUN = 1024
@@ -36,15 +37,12 @@ class Memory:
         """The readings that have one of `times`."""
         if times.min() > self._newest:
             return []
-        wanted = np.sort(times)
         query = "SELECT rowid, first, last FROM runs WHERE last >= ? AND first <= ?"
-        span = int(wanted[0]), int(wanted[-1])
+        runs = self._db.execute(query, (int(times.min()), int(times.max()))).fetchall()
         found = []
-        for id_, first, last in self._db.execute(query, span).fetchall():
-            near = wanted[wanted.searchsorted(first) : wanted.searchsorted(last, "right")]
-            if len(near) and (rows := np.isin(time := self._read("times", id_), near)).any():
-                values = self._read("cells", id_).view(np.float64).reshape(len(time), -1)
-                found.append(Seen(time[rows], values[rows]))
+        for id_, rows in at_times(times, runs, partial(self._read, "times")):
+            values = self._read("cells", id_).view(np.float64).reshape(len(rows), -1)
+            found.append(Seen(self._read("times", id_)[rows], values[rows]))
         return found
 
     def _read(self, column: str, id_: int) -> Times:

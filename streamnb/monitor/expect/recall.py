@@ -4,7 +4,7 @@ That happens when one logger sends a backlog or a batch, or a hand reading is en
 """
 
 from bisect import bisect_right
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -48,10 +48,9 @@ class _Past:
 
 
 class Recall:
-    def __init__(self, config: StationConfig) -> None:
-        names, loads = config.names, sorted(config.loads)
+    def __init__(self, config: StationConfig, loads: Sequence[str]) -> None:
         self._pasts = {load: _Past(config.sensors[load].max_age) for load in loads}
-        self._columns = [names.index(load) for load in loads]
+        self._columns = [config.names.index(load) for load in loads]
         explains = [[load in s.explained_by for load in loads] for s in config.sensors.values()]
         self._explains = np.array(explains, float)
 
