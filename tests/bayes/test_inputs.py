@@ -55,7 +55,7 @@ def test_any_form_of_table_gives_the_same_model(kind, form):
 @tabular
 def test_frames_are_taken_by_column_name(kind):
     swapped = FRAME[["flow", "level"]]
-    model = kind().fit(FRAME[:2], pd.Series(Y[:2])).partial_fit(swapped[2:], Y[2:])
+    model = kind().fit(FRAME.iloc[:2], pd.Series(Y[:2])).partial_fit(swapped.iloc[2:], Y[2:])
     expected = kind().fit(X, Y).predict_proba(X)
     assert model.feature_names_in_.tolist() == ["level", "flow"]
     assert_allclose(model.predict_proba(swapped), expected)

@@ -14,7 +14,8 @@ from tests.stations import at, reading, with_sensors, write_csv
 GAUGE = {"unit": "kPa", "explained_by": ["level", "rain_24h"], "limits": {"high": 400}}
 CONVERTED = with_sensors(pressure=GAUGE, rain_24h={"unit": "mm"})
 RAW = with_sensors(
-    pressure=GAUGE | {"formula": "(8946 - hz**2 / 1024) / 8"},
+    # Not hz**2: some builds of numpy round a power otherwise than a product, in the last digit.
+    pressure=GAUGE | {"formula": "(8946 - hz * hz / 1024) / 8"},
     rain_24h={"unit": "mm", "formula": "sum_over(0.25 * increase(tips), '24h')"},
     hz={"unit": "Hz"},
     tips={},
