@@ -20,7 +20,7 @@ from streamnb.store import StoredStation
 
 log = logging.getLogger(__name__)
 
-_CELLS_AT_ONCE = 200_000
+_CELLS_AT_ONCE = 50_000
 """Readings times sensors to judge in one block, as each takes a few hundred bytes meanwhile."""
 
 Body = dict[str, Any]
