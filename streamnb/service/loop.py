@@ -206,7 +206,8 @@ class Service:
         registry, announcer, now = self._registry, self._announcer, time.time_ns()
         self._round = self._round or deque(registry)
         names = [self._round.popleft() for _ in range(min(len(self._round), _STATIONS_A_TICK))]
-        names = [name for name in names if name in registry and not announcer.is_current(name, now)]
+        with self._lock:  # the first look at a station resumes it, as a scrape may be doing
+            names = [n for n in names if n in registry and not announcer.is_current(n, now)]
 
         def announce() -> None:
             for name in names:

@@ -30,6 +30,19 @@ def step_readings(config: StationConfig) -> int:
     return max(CHUNK, _STEP_VALUES // len(config.names))
 
 
+def to_relearn(old: StationConfig, new: StationConfig) -> list[str]:
+    """The sensors whose learning a change of config alters."""
+    before, after = _learning_inputs(old), _learning_inputs(new)
+    return [name for name in before | after if before.get(name) != after.get(name)]
+
+
+def _learning_inputs(config: StationConfig) -> dict[str, object]:
+    return {
+        name: (config.signature(name), config.calibrations.get(name), s.missing, s.range, s.max_age)
+        for name, s in config.sensors.items()
+    }
+
+
 def counts_of(readings: int, confusion: Confusion, relearned: float | None) -> dict[str, Any]:
     """The store's part of a station's summary."""
     return {

@@ -1,11 +1,12 @@
 """A station that lives in the store.
 
 A commit writes only the new readings. Now and then a snapshot of the whole station is written too;
-after a power cut, the last snapshot and the readings since it give the same station again.
+after a power cut, the last snapshot and the readings since it, its *tail*, give the same station.
 """
 
 import time
 from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +19,16 @@ from streamnb.store.amendments import SpanLabel
 from streamnb.store.archive import CHUNK, Archive, StoredValue
 from streamnb.store.database import Store
 from streamnb.store.hindsight import Reread, reread
-from streamnb.store.learning import Checkpoints, Relearning, counts_of, step_readings
+from streamnb.store.learning import Checkpoints, Relearning, counts_of, step_readings, to_relearn
 from streamnb.store.records import Records, columns_of
 from streamnb.store.retention import Retention
-from streamnb.store.snapshots import blank_snapshot, config_of, read_snapshot, write_snapshot
+from streamnb.store.snapshots import (
+    blank_snapshot,
+    config_of,
+    read_snapshot,
+    resume,
+    write_snapshot,
+)
 from streamnb.store.trail import AuditEntry, read_entry
 
 _TAIL_WRITES = 256
@@ -43,16 +50,15 @@ class StoredStation:
     def __init__(self, store: Store, name: str, bounds: StoreConfig, model: bool = True) -> None:
         """Load a stored station, under the config that it was stored with. Writes nothing.
 
-        Without its `model` it loads far sooner, but is only to be looked at.
+        Without its `model` it is resumed far sooner, but is only to be looked at.
         """
         self._store, self.name = store, name
         self.id: int = store.station_id(name)
         state = read_snapshot(store, name)
-        config = config_of(state)
+        self.config = config = config_of(state)
         if not model:
             state["station"]["model"] = None
         self.replacements = [Replacement(*each) for each in state["replacements"]]
-        self.station = Station(config, state["station"], replacements=self.replacements)
         self._has_model = state["station"]["model"] is not None
         """Without one, limits alone judge until the stored readings are learned again."""
         self.archive = Archive(store, self.id, columns_of(config))
@@ -66,9 +72,14 @@ class StoredStation:
         self.relearning: bool = state["relearning"]
         self._job: Relearning | None = None
         self._saved: int = self.seq
-        self._writes = self._saved_refits = 0
+        self._writes = self._refits = 0
+        """Since the snapshot."""
+        tail = None
         if (end := self.archive.end()) > self.seq:
-            self._run_tail(self.archive.read(self.seq, end))
+            tail = self.archive.read(self.seq, end)
+            self._count(tail)
+            self._writes = len(np.unique(tail.head["received"]))
+        self._resume = partial(resume, config, state["station"], self.replacements, tail)
 
     @classmethod
     def create(
@@ -80,15 +91,13 @@ class StoredStation:
         write_snapshot(store, name, snapshot)
         return cls(store, name, bounds)
 
-    def _run_tail(self, tail: Records) -> None:
-        """Take in the readings since the snapshot. With no model, their stored verdicts stand."""
-        received, known = tail.head["received"], None if self._has_model else tail.judgement
-        self._count(self.station.process(tail.block, received, known), received)
-        self._writes = len(set(received.tolist()))
-
-    @property
-    def config(self) -> StationConfig:
-        return self.station.config
+    @cached_property
+    def station(self) -> Station:
+        """Resumed when it is first needed, so that a start does not wait for every tail."""
+        station = self._resume()
+        del self._resume
+        self._refits = station.refits
+        return station
 
     @property
     def alarms(self) -> Alarms:
@@ -131,13 +140,12 @@ class StoredStation:
     @property
     def wants_snapshot(self) -> bool:
         """Whether a snapshot is worth an idle moment."""
-        refits = self.station.refits - self._saved_refits
         long_tail = self.seq - self._saved >= CHUNK or self._writes >= _TAIL_WRITES
-        return long_tail or refits >= _TAIL_REFITS
+        return long_tail or self._refits >= _TAIL_REFITS
 
     @property
     def snapshot_due(self) -> bool:
-        """Whether a snapshot can wait no longer."""
+        """Whether a snapshot must join the open commit."""
         long_tail = self.seq - self._saved >= step_readings(self.config)
         return long_tail or self._writes >= 2 * _TAIL_WRITES or self._segment_ended()
 
@@ -160,7 +168,7 @@ class StoredStation:
             "confusion": self.confusion,
         }
         write_snapshot(self._store, self.name, snapshot | self.retention.state())
-        self._saved, self._writes, self._saved_refits = self.seq, 0, self.station.refits
+        self._saved, self._writes, self._refits = self.seq, 0, 0
 
     def end_history(self) -> None:
         """The readings taken so far were from files, and tell nothing of the loggers now."""
@@ -182,20 +190,24 @@ class StoredStation:
         if (too_old := self.forgotten(block.time)).any():  # they may have been learned before
             block = block._replace(label=np.where(too_old, UNLABELLED, block.label))
         known = None if self._has_model else Judgement.withheld(block)
+        refits = self.station.refits
         verdicts = self.station.process(block, received, known)
-        self.archive.append(self.seq, Records.of(block, verdicts, received))
-        self._count(verdicts, np.array([received]))
+        records = Records.of(block, verdicts, received)
+        self.archive.append(self.seq, records)
+        self._count(records)
         self._writes += 1
+        self._refits += self.station.refits - refits
         return Taken(verdicts, new, int(too_old.sum()))
 
     def foresee(self, block: Block, received: int) -> Verdicts:
         """For a reader: the verdicts that readings would get. Only this copy takes them in."""
         return self.station.process(block, received)
 
-    def _count(self, verdicts: Verdicts, arrivals: Times) -> None:
-        self.seq += len(verdicts.status)
-        self.confusion += confusion_of(verdicts.block.label, verdicts.status)[:2]
-        self.retention.note_arrivals(arrivals)
+    def _count(self, records: Records) -> None:
+        head = records.head
+        self.seq += len(head)
+        self.confusion += confusion_of(head["label"], head["status"])[:2]
+        self.retention.note_arrivals(head["received"])
 
     def label(self, labels: Iterable[SpanLabel]) -> tuple[int, int]:
         """Gives how many readings they span, and change. The next entry audited is to be theirs."""
@@ -219,12 +231,12 @@ class StoredStation:
         old, self.retention.bounds = self.config, bounds
         if config == old and config.names == old.names:
             return []
-        before, after = _learning_inputs(old), _learning_inputs(config)
-        changed = [name for name in before | after if before.get(name) != after.get(name)]
+        changed = to_relearn(old, config)
         if self.unsaved:
             self.save()  # the tail is compacted under the columns that it came with
         active = self.alarms.active()
         self.station = Station(config, self.station.state(), replacements=self.replacements)
+        self.config = config
         self._audit_ended(active)
         recalibrated = (
             n for n in config.names if old.calibrations.get(n) != config.calibrations.get(n)
@@ -282,8 +294,7 @@ class StoredStation:
     def relearn(self) -> None:
         """Take one short step of learning again. The last puts the new model in place."""
         if self._job is None:
-            config = self.config
-            self._job = Relearning(config, self.archive, self._checkpoints, self.replacements)
+            self._job = Relearning(self.config, self.archive, self._checkpoints, self.replacements)
         if self._job.step(self.seq):
             changes = self.station.adopt(self._job.twin, self._amended & {*self.config.names})
             self.audit_alarms(time.time_ns(), changes)
@@ -328,10 +339,3 @@ class StoredStation:
         self.retention.note_dropped(times)
         self.save()
         return times
-
-
-def _learning_inputs(config: StationConfig) -> dict[str, object]:
-    return {
-        name: (config.signature(name), config.calibrations.get(name), s.missing, s.range, s.max_age)
-        for name, s in config.sensors.items()
-    }

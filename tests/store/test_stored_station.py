@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from streamnb.config import parse_config
 from streamnb.readings.times import parse_time
 from streamnb.readings.units import DAY, HOUR, YEAR
+from streamnb.station import Station
 from tests.bench import feed
 from tests.stations import DAM, NOW, at, reading, readings, with_sensors
 
@@ -262,3 +263,25 @@ def test_two_loggers_that_disagree_expire_nothing(bench, ahead, pairs):
     assert len(site.stored.archive.read(0, 730 + 2 * pairs).head) == site.stored.seq
     assert site.stored.station.timeline.clock < 731 * DAY
     assert site.stored.view(site.now)["faults"]["pressure"] == "wrong_clock"
+
+
+def test_a_start_runs_only_the_tails_of_the_stations_that_are_needed(bench, monkeypatch):
+    config = {"stations": dict.fromkeys(("dam", "weir"), DAM["stations"]["dam"])}
+    site, calm, runs = bench(config), bench(config), []
+    for each in (site, calm):
+        each.send(readings(0, 300))
+        each.send(readings(0, 200), station="weir")
+    process = Station.process
+
+    def counted(station, block, *rest):
+        runs.append(len(block.time))
+        return process(station, block, *rest)
+
+    monkeypatch.setattr(Station, "process", counted)
+    site.open()
+    assert (runs, site.stored.seq) == ([], 300)
+    verdicts = site.send(reading(300, fault=9))["verdicts"]
+    assert runs == [300, 1]
+    assert site.registry.wants_snapshot == {"dam"}
+    assert verdicts == calm.send(reading(300, fault=9))["verdicts"]
+    assert site.registry["weir"].summary(NOW) == calm.registry["weir"].summary(NOW)
