@@ -1,6 +1,8 @@
 """What is easily left slow, at a usual size and at ten times it.
 
-python -m benchmarks.scale [history | upgrade | sensors | stations ...]
+python -m benchmarks.scale [history | upgrade | sensors | stations ...] [--usual]
+
+--usual leaves out the larger size.
 """
 
 import json
@@ -15,7 +17,11 @@ import psutil
 from benchmarks import live, release, workload
 from benchmarks.machine import cores_awake, timed
 from streamnb.readings.times import format_time
+from streamnb.store import Store
 from tests.servers import Client, Mosquitto, Service, wait_for
+
+_BACKLOG = 150
+"""Readings of each station."""
 
 
 def seconds(work):
@@ -72,6 +78,8 @@ def by_upgrade(folder, values):
         service = Service(folder, broker, workload.config(formulas=0))
         train = [sys.executable, "-m", "streamnb", "train", service.file, file]
         subprocess.run(train, cwd=release.check_out(folder), capture_output=True, check=True)
+        with Store(folder / "state", write=False) as store:
+            assert store.format == 1
         start = time.perf_counter()
         with service:
             yield "upgrade from format 1, to ready", f"{time.perf_counter() - start:.2f} s"
@@ -79,9 +87,12 @@ def by_upgrade(folder, values):
                 moment = format_time(workload.START + (total + len(waits)) * workload.MINUTE)
                 sent = time.perf_counter()
                 client.send("streamnb/dam0/readings", {"time": moment, "s0": 401})
-                assert client.wait("streamnb/dam0/verdicts", len(waits) + 1)[-1]["alarm"]
+                verdict = client.wait("streamnb/dam0/verdicts", len(waits) + 1)[-1]
                 waits.append(time.perf_counter() - sent)
+                assert verdict["alarm"] and verdict["status"] == "alert"
+                assert "above_limit" in {reason["cause"] for reason in verdict["reasons"]}
             yield "to the new model", f"{time.perf_counter() - start:.1f} s"
+            yield "breaches meanwhile, each in alarm", f"{len(waits)}"
             yield "longest wait of a limit's alarm meanwhile", f"{max(waits):.2f} s"
 
 
@@ -95,13 +106,25 @@ def by_sensors(folder, count):
     yield "live", f"{live.throughput('streamnb', 10_000, sensors=count)[0]:,.0f} msg/s"
 
 
+def first_verdict(broker, number):
+    """Seconds until a new reading of this station is judged."""
+    moment = format_time(workload.START + _BACKLOG * workload.MINUTE)
+    with Client(broker.port, topic := f"streamnb/dam{number}/verdicts") as client:
+        start = time.perf_counter()
+        client.send(f"streamnb/dam{number}/readings", {"time": moment, "level": 410})
+        wait_for(lambda: any(verdict["time"] == moment for verdict in client.bodies(topic)))
+        return time.perf_counter() - start
+
+
 def by_stations(_, count):
-    batch = list(live.messages(150 * count, count))
+    batch = list(live.messages(_BACKLOG * count, count))
     with live.running("streamnb", workload.config(count)) as (broker, service):
         yield "live", f"{len(batch) / live.drain(broker, service, batch):,.0f} msg/s"
         yield "resident", f"{service.metric('process_resident_memory_bytes') / 1e6:.0f} MB"
         service.kill()
         yield "start to ready straight after that backlog", f"{seconds(service.start):.2f} s"
+        yield "then the last station's first verdict", f"{first_verdict(broker, count - 1):.2f} s"
+        yield "then a metrics scrape", f"{seconds(lambda: service.get('/metrics')):.2f} s"
         wait_for(lambda: psutil.Process(service.process.pid).cpu_percent(0.5) < 10)
         yield "status", f"{timed('streamnb', 'status', service.file)[0]:.2f} s"
         yield "metrics scrape", f"{seconds(lambda: service.get('/metrics')):.2f} s"
@@ -113,21 +136,23 @@ def by_stations(_, count):
 
 @cores_awake()
 def main():
+    parts = set(sys.argv[1:]) - {"--usual"}
     for measure, unit, size in (
         (by_history, "values", 1_000_000),
         (by_upgrade, "values", 1_000_000),
         (by_sensors, "sensors", 30),
         (by_stations, "stations", 100),
     ):
-        if sys.argv[1:] and measure.__name__.removeprefix("by_") not in sys.argv:
+        if parts and measure.__name__.removeprefix("by_") not in parts:
             continue
-        columns = []
-        for factor in (1, 10):
+        sizes, columns = [size] if "--usual" in sys.argv else [size, 10 * size], []
+        for each in sizes:
             with tempfile.TemporaryDirectory(dir=".") as folder:
-                columns.append(dict(measure(Path(folder).absolute(), size * factor)))
-        print(f"\n| | {size:,} {unit} | {10 * size:,} {unit} |\n|---|---|---|")
-        for what, usual in columns[0].items():
-            print(f"| {what} | {usual} | {columns[1][what]} |", flush=True)
+                columns.append(dict(measure(Path(folder).absolute(), each)))
+        print("\n| |", *(f"{each:,} {unit} |" for each in sizes))
+        print("|---" * (len(sizes) + 1) + "|")
+        for what in columns[0]:
+            print(f"| {what} |", *(f"{column[what]} |" for column in columns), flush=True)
 
 
 if __name__ == "__main__":
