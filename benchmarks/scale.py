@@ -124,8 +124,9 @@ def by_stations(_, count):
         service.kill()
         yield "start to ready straight after that backlog", f"{seconds(service.start):.2f} s"
         yield "then the last station's first verdict", f"{first_verdict(broker, count - 1):.2f} s"
-        yield "then a metrics scrape", f"{seconds(lambda: service.get('/metrics')):.2f} s"
-        wait_for(lambda: psutil.Process(service.process.pid).cpu_percent(0.5) < 10)
+        process = psutil.Process(service.process.pid)
+        caught_up = seconds(lambda: wait_for(lambda: process.cpu_percent(0.5) < 20, timeout=300))
+        yield "then until it is idle", f"{caught_up:.1f} s"
         yield "status", f"{timed('streamnb', 'status', service.file)[0]:.2f} s"
         yield "metrics scrape", f"{seconds(lambda: service.get('/metrics')):.2f} s"
         service.kill()

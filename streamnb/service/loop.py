@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 _TICK = 0.25
 _STATIONS_A_TICK = 25
+_LOOK = 0.05
+"""Seconds of a tick that may go on those stations, as the first look at one resumes it."""
 _BACKLOG = 100
 _RETRY = 2.0
 _STALLED = 60.0
@@ -205,9 +207,14 @@ class Service:
         """Notice what needs no message: silence, and shelves that have run out."""
         registry, announcer, now = self._registry, self._announcer, time.time_ns()
         self._round = self._round or deque(registry)
-        names = [self._round.popleft() for _ in range(min(len(self._round), _STATIONS_A_TICK))]
-        with self._lock:  # the first look at a station resumes it, as a scrape may be doing
-            names = [n for n in names if n in registry and not announcer.is_current(n, now)]
+        names, deadline = [], time.monotonic() + _LOOK
+        with self._lock:  # a scrape may be resuming them too
+            for _ in range(min(len(self._round), _STATIONS_A_TICK)):
+                name = self._round.popleft()
+                if name in registry and not announcer.is_current(name, now):
+                    names.append(name)
+                if time.monotonic() > deadline:
+                    break
 
         def announce() -> None:
             for name in names:

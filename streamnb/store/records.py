@@ -58,12 +58,13 @@ def inside(head: NDArray[Any], start: int, stop: int) -> Mask:
     return (times >= start) & (times < stop)
 
 
-def _cells(data: memoryview, readings: int, sensors: int) -> NDArray[Any]:
-    if len(data) == readings * sensors * CELL.itemsize:
-        return np.frombuffer(data, CELL).reshape(readings, sensors)
-    cells = np.full(readings * sensors, _ABSENT)
+def _widened(data: memoryview, count: int) -> memoryview | bytes:
+    """`count` cells, narrow or not, as the bytes of CELLs."""
+    if len(data) == count * CELL.itemsize:
+        return data
+    cells = np.full(count, _ABSENT)
     cells[list(_NARROW_CELL.names or ())] = np.frombuffer(data, _NARROW_CELL)
-    return cells.reshape(readings, sensors)
+    return cells.tobytes()
 
 
 class Records(NamedTuple):
@@ -94,7 +95,8 @@ class Records(NamedTuple):
     ) -> "Records":
         """Join encoded rows, each a count and what `encode` gave, and put the columns in order."""
         head = np.frombuffer(bytearray().join(unseal(row[1]) for row in rows), HEAD)
-        body = np.concatenate([_cells(unseal(row[2]), row[0], len(stored)) for row in rows])
+        cells = bytearray().join(_widened(unseal(row[2]), row[0] * len(stored)) for row in rows)
+        body: NDArray[Any] = np.frombuffer(cells, CELL).reshape(len(head), len(stored))
         extras, start = np.full(len(head), None), 0
         for count, _, _, text in rows:
             if text:

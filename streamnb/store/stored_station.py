@@ -79,6 +79,8 @@ class StoredStation:
             tail = self.archive.read(self.seq, end)
             self._count(tail)
             self._writes = len(np.unique(tail.head["received"]))
+        self._found_tail = tail is not None
+        """Whether the tail is older than this process, which has to run it anyway."""
         self._resume = partial(resume, config, state["station"], self.replacements, tail)
 
     @classmethod
@@ -96,7 +98,6 @@ class StoredStation:
         """Resumed when it is first needed, so that a start does not wait for every tail."""
         station = self._resume()
         del self._resume
-        self._refits = station.refits
         return station
 
     @property
@@ -141,7 +142,7 @@ class StoredStation:
     def wants_snapshot(self) -> bool:
         """Whether a snapshot is worth an idle moment."""
         long_tail = self.seq - self._saved >= CHUNK or self._writes >= _TAIL_WRITES
-        return long_tail or self._refits >= _TAIL_REFITS
+        return long_tail or self._found_tail or self._refits >= _TAIL_REFITS
 
     @property
     def snapshot_due(self) -> bool:
@@ -168,7 +169,7 @@ class StoredStation:
             "confusion": self.confusion,
         }
         write_snapshot(self._store, self.name, snapshot | self.retention.state())
-        self._saved, self._writes, self._refits = self.seq, 0, 0
+        self._saved, self._writes, self._refits, self._found_tail = self.seq, 0, 0, False
 
     def end_history(self) -> None:
         """The readings taken so far were from files, and tell nothing of the loggers now."""

@@ -282,6 +282,6 @@ def test_a_start_runs_only_the_tails_of_the_stations_that_are_needed(bench, monk
     assert (runs, site.stored.seq) == ([], 300)
     verdicts = site.send(reading(300, fault=9))["verdicts"]
     assert runs == [300, 1]
-    assert site.registry.wants_snapshot == {"dam"}
+    assert site.registry.wants_snapshot == {"dam", "weir"}
     assert verdicts == calm.send(reading(300, fault=9))["verdicts"]
     assert site.registry["weir"].summary(NOW) == calm.registry["weir"].summary(NOW)
