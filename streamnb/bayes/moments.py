@@ -15,7 +15,6 @@ Weigh = Callable[[Floats, Any], Floats]
 `np.multiply` keeps each feature's term, and `np.vecdot` sums over the features.
 """
 
-LOG_2PI = math.log(2 * math.pi)
 # On small arrays, numpy takes these sooner than it takes Python floats.
 _ZERO, _ONE, _MINUS_HALF, _TWO_PI = map(np.array, (0.0, 1.0, -0.5, math.tau))
 _ONES = np.ones(4096)
@@ -183,11 +182,6 @@ class Gaussian(NamedTuple):
         result = weigh(curvature, squares)
         result += weigh(peak, present)
         return result
-
-
-def log_density(values: Floats, mean: Floats, variance: Floats) -> Floats:
-    """The Gaussian log-density of each value, and 0 for NaN. The arguments broadcast."""
-    return Gaussian.of(mean, variance).log_density(values, np.multiply, complete=False)
 
 
 def ones(length: int) -> Floats:

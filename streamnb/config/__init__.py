@@ -1,5 +1,6 @@
 """The config's pydantic models, its YAML loader and its JSON Schema."""
 
+from streamnb.config.base import MAX_NAME
 from streamnb.config.editors import json_schema
 from streamnb.config.formula import FUNCTIONS, OPERATORS, Step
 from streamnb.config.loader import ConfigError, load_config, parse_config
@@ -14,6 +15,7 @@ from streamnb.config.validation import ClosedModel, explain
 __all__ = [
     "CAPTURE",
     "FUNCTIONS",
+    "MAX_NAME",
     "MAX_SENSORS",
     "OPERATORS",
     "AlarmConfig",

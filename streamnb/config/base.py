@@ -22,6 +22,9 @@ from streamnb.config.validation import ClosedModel
 from streamnb.errors import suggest
 from streamnb.readings.units import parse_duration, parse_size
 
+MAX_NAME = 200
+"""The most characters in any name."""
+
 
 class Section(ClosedModel):
     """A mapping in the config. The docstrings of its fields are what an editor shows."""
@@ -86,8 +89,8 @@ def _duration(value: Any) -> int:
 
 
 def _name(name: str) -> str:
-    if not 0 < len(name) <= 200 or not name.isprintable():
-        raise ValueError("a name needs 1 to 200 printable characters; rename it")
+    if not 0 < len(name) <= MAX_NAME or not name.isprintable():
+        raise ValueError(f"a name needs 1 to {MAX_NAME} printable characters; rename it")
     return name
 
 

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from streamnb.config.base import (
+    MAX_NAME,
     Choice,
     ConfigPath,
     Name,
@@ -33,7 +34,7 @@ def _topic(topic: str) -> str:
 
 def is_station_name(name: str) -> bool:
     """Whether `name` can be one level of a topic."""
-    return 0 < len(name) <= 200 and name.isprintable() and not set(name) & set("/+#")
+    return 0 < len(name) <= MAX_NAME and name.isprintable() and not set(name) & set("/+#")
 
 
 def _station_name(name: str) -> str:
@@ -193,9 +194,8 @@ class Config(Section):
     @property
     def only_station(self) -> str | None:
         """The station that needs no naming, if there is just one."""
-        return (
-            self.named_stations[0] if len(self.stations) == len(self.named_stations) == 1 else None
-        )
+        named = self.named_stations
+        return named[0] if len(self.stations) == len(named) == 1 else None
 
     def station(self, name: str) -> StationConfig | None:
         """The block that serves `name`: its own, or else the first pattern that fits it."""

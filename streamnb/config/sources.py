@@ -59,6 +59,11 @@ class FeedConfig(Section):
             raise MisplacedError("would make every value the same; write another factor", "scale")
         return self
 
+    @property
+    def converts(self) -> bool:
+        """Whether `scale` or `offset` changes the raw value."""
+        return (self.scale, self.offset) != (1, 0)
+
 
 _Choices = Annotated[tuple[Name, ...], Field(min_length=1), one_or_many(str)]
 _Feed = Annotated[
@@ -154,5 +159,5 @@ def check_feeds(source: SourceConfig, stations: list[StationConfig]) -> None:
         if sensor is None:
             hint = suggest(name, (known for each in stations for known in each.names))
             raise MisplacedError(f"is not a sensor of the station; {hint}", "sensors", name)
-        if sensor.kind != "gauge" and (feed.scale, feed.offset) != (1, 0):
+        if sensor.kind != "gauge" and feed.converts:
             raise MisplacedError("only a gauge has `scale` or `offset`; remove it", "sensors", name)

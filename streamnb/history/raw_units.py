@@ -23,7 +23,7 @@ def scaled_sensors(config: Config, station: StationConfig) -> Iterator[tuple[str
         fed = config.station_template(source) or ""
         if CAPTURE.search(fed) or config.station(fed) is station:
             for name, feed in source.sensors.items():
-                if name in station.sensors and (feed.scale, feed.offset) != (1, 0):
+                if name in station.sensors and feed.converts:
                     yield name, feed
 
 

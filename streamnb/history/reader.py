@@ -51,9 +51,8 @@ class Reader:
             with reading(path):
                 parts += self._parts(Table(path, options, zone, self.notes, texts))
                 check_size(sum(len(part.time) * len(part.values) for part in parts))
-        if absent := [
-            n for n in station.names if n not in self._found and n not in station.formulas
-        ]:
+        measured = [name for name in station.names if name not in station.formulas]
+        if absent := [name for name in measured if name not in self._found]:
             self.notes.say(f"sensors found in no column: {listed(absent)}")
         if not any(np.isfinite(values).any() for part in parts for values in part.values.values()):
             raise StreamnbError("\n".join(["no row has a usable value", *self.notes.report()]))

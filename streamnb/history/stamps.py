@@ -189,9 +189,8 @@ class Stamps:
     def _spelling(self, cell: str) -> tuple[str, str] | None:
         """A pattern for the cells that are spelled like this one, and their format if any."""
         if re.fullmatch(COMPACT, cell, re.ASCII):
-            return f"(?:19|20|21)[0-9]{{{len(cell) - 4}}}[0-5][0-9]", "%Y%m%d%H%M%S"[
-                : len(cell) - 2
-            ]
+            form = "%Y%m%d%H%M%S"[: len(cell) - 2]
+            return f"(?:19|20|21)[0-9]{{{len(cell) - 4}}}[0-5][0-9]", form
         if cell.isdigit() and _EPOCH.fullmatch(cell):
             hourly = len(cell) == 10 and self._hourly
             return None if hourly else (f"{cell[:2]}[0-9]{{{len(cell) - 2}}}", "")

@@ -9,9 +9,9 @@ from functools import lru_cache
 from math import isnan, nan
 from typing import Any, NamedTuple
 
-from streamnb.config import FeedConfig, SensorConfig, StationConfig
+from streamnb.config import MAX_NAME, FeedConfig, SensorConfig, StationConfig
 from streamnb.errors import suggest
-from streamnb.payloads.messages import MAX_NAME, Reading
+from streamnb.payloads.messages import Reading
 from streamnb.readings.block import NO_VALUE, UNLABELLED
 from streamnb.readings.times import parse_time
 from streamnb.readings.values import MAX_VALUE, Extra, parse_label, parse_number, parse_value, quote

@@ -23,8 +23,6 @@ MAX_CELLS = 5_000_000
 MAX_PROBLEMS = 10
 """For each reason in a message; one more problem counts the rest."""
 MAX_DETAIL = 500
-MAX_NAME = 200
-"""No name in a config is longer."""
 NO_STATION = "_"
 REASONS = (
     "too_large",

@@ -5,10 +5,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from streamnb.config import CAPTURE, Config, FeedConfig, to_regex
+from streamnb.config import CAPTURE, MAX_NAME, Config, FeedConfig, to_regex
 from streamnb.payloads.formats import cutter
 from streamnb.payloads.mapper import Mapper
-from streamnb.payloads.messages import MAX_NAME, NO_STATION
+from streamnb.payloads.messages import NO_STATION
 from streamnb.payloads.records import ABSENT, ByUnit, Payload, Record
 from streamnb.readings.values import quote
 
@@ -114,8 +114,7 @@ class Rule:
         for name, each in matches:
             if isinstance(each.raw, ByUnit):
                 # A value that is to be scaled is not in its sensor's unit yet.
-                scaled = each.feed and (each.feed.scale, each.feed.offset) != (1, 0)
-                unit = None if scaled else mapper.sensors[name].unit
+                unit = None if each.feed and each.feed.converts else mapper.sensors[name].unit
                 each = Found(each.path, each.raw.in_unit(unit), each.feed)
             if each.raw is not ABSENT:
                 found[name] = each

@@ -10,8 +10,10 @@ from paho.mqtt.reasoncodes import ReasonCode
 from streamnb.config import MqttConfig
 from streamnb.errors import StreamnbError
 
-_OTHER_PROTOCOL, _BAD_ACCOUNT, _NOT_AUTHORIZED, NO_RETAIN, NO_QOS = 0x84, 0x86, 0x87, 0x9A, 0x9B
+_OTHER_PROTOCOL, NO_RETAIN, NO_QOS = 0x84, 0x9A, 0x9B
 """Reason codes of a CONNACK (MQTT 5.0, section 3.2.2.2). paho gives those of 3.1.1 as these."""
+BAD_ACCOUNT = (0x86, 0x87)
+"""Those for a bad name or password, and for not being authorised."""
 _OTHER_NAME = (62, 64)
 """OpenSSL's X509_V_ERR_HOSTNAME_MISMATCH and X509_V_ERR_IP_ADDRESS_MISMATCH."""
 
@@ -77,7 +79,7 @@ def _hint(config: MqttConfig, cause: object) -> str:
         if cause.verify_code in _OTHER_NAME:
             return "its certificate is for another name; set mqtt.host to a name that it lists"
         return "its certificate is not trusted; check mqtt.tls.ca_file and this machine's clock"
-    if code in (_BAD_ACCOUNT, _NOT_AUTHORIZED):
+    if code in BAD_ACCOUNT:
         if not config.username:
             return "it needs an account; set mqtt.username and mqtt.password_file"
         return f"it refused the account {config.username!r}; check the password and the name"

@@ -49,12 +49,9 @@ def subscriptions(config: Config) -> list[str]:
 
 class Intake:
     def __init__(self, core: Core) -> None:
-        self._registry, self._publisher, self._rejections = (
-            core.registry,
-            core.publisher,
-            core.rejections,
-        )
-        self._judge, self._dispatcher = core.judge, core.dispatcher
+        self._registry, self._publisher = core.registry, core.publisher
+        self._rejections, self._judge = core.rejections, core.judge
+        self._dispatcher = core.dispatcher
         self._config = self._registry.config
         self._decoder = Decoder(self._config)
         self._tally = SourceTally(self._publisher)
@@ -88,9 +85,8 @@ class Intake:
                         self.reject(message, reason, detail, decoded.station)
                     if decoded.readings:
                         waiting[decoded.station].append((message, decoded))
-                        cells += len(decoded.readings) * (
-                            len(decoded.readings[0][1]) + _CELLS_A_READING
-                        )
+                        _, values, _, _ = decoded.readings[0]
+                        cells += len(decoded.readings) * (len(values) + _CELLS_A_READING)
             if cells > _CELLS_WAITING or message is messages[-1]:
                 for station in list(waiting):
                     self._answer(station, waiting.pop(station), most_bytes)

@@ -48,12 +48,13 @@ class Service:
         """Held while the stations change, so that a scrape sees them whole."""
         with ExitStack() as stack:
             self._store = stack.enter_context(open_store(config.state_dir, write=True))
-            self._core = Core.of(self._store, config, log.info)
-            self._registry, self._outbox, self._publisher, self._announcer, *_ = self._core
+            self._core = core = Core.of(self._store, config, log.info)
+            self._registry, self._outbox = core.registry, core.outbox
+            self._publisher, self._announcer = core.publisher, core.announcer
             self._configure(config)
             self._note_damage(None)
             self.link = self._new_link()
-            self._metrics = Metrics(self._core, self._lock, self._vitals)
+            self._metrics = Metrics(core, self._lock, self._vitals)
             probes = {"/-/healthy": self._unhealthy, "/-/ready": self._unready}
             server = serve(config.metrics, self._metrics.exposition, probes)
             self.metrics_port = stack.enter_context(server)

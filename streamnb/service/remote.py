@@ -12,12 +12,9 @@ from paho.mqtt.client import Client, MQTTMessage
 
 from streamnb.config import Config, MqttConfig
 from streamnb.errors import StreamnbError
-from streamnb.service.broker import explain, new_client
+from streamnb.service.broker import BAD_ACCOUNT, explain, new_client
 from streamnb.service.core import Core
 from streamnb.store import FILE, InUseError, open_store, read_progress
-
-_BAD_ACCOUNT = (0x86, 0x87)
-"""MQTT's reason codes for a bad name or password, and for not being authorised."""
 
 
 class LoginError(StreamnbError):
@@ -106,7 +103,8 @@ def _apply(
     config: Config, station: str, body: dict[str, Any], tell: Callable[[str], None]
 ) -> dict[str, Any]:
     with open_store(config.state_dir, write=True) as store:
-        registry, _, publisher, *_, dispatcher = Core.of(store, config, tell)
+        core = Core.of(store, config, tell)
+        registry, publisher, dispatcher = core.registry, core.publisher, core.dispatcher
         with publisher.commit():
             registry.configure(config)
             answer = dispatcher.carry_out(station, body, time.time_ns())
@@ -153,7 +151,7 @@ class _Visit:
 
         def on_connect(client: Client, _: Any, _flags: Any, reason: Any, _p: Any) -> None:
             if reason.is_failure:
-                refused = self._personal and reason.value in _BAD_ACCOUNT
+                refused = self._personal and reason.value in BAD_ACCOUNT
                 wrong = LoginError("the broker refused that name or password")
                 self._problem = wrong if refused else StreamnbError(explain(mqtt, reason))
             else:

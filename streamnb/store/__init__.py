@@ -2,7 +2,7 @@
 
 from streamnb.store.amendments import SpanLabel
 from streamnb.store.archive import StoredValue, Stretch
-from streamnb.store.database import FILE, SERVICE, CorruptError, DiskError, InUseError, Store
+from streamnb.store.database import FILE, CorruptError, DiskError, InUseError, Store
 from streamnb.store.hindsight import Reread
 from streamnb.store.losses import LOSS_CAUSES
 from streamnb.store.migrations import open_store
@@ -22,7 +22,6 @@ from streamnb.store.trail import AuditEntry, Episode, Trail
 __all__ = [
     "FILE",
     "LOSS_CAUSES",
-    "SERVICE",
     "AuditEntry",
     "Column",
     "CorruptError",

@@ -133,14 +133,11 @@ class Archive:
         found = at_times(times, chunks.fetchall(), lambda id_: self._head(id_)["time"])
         parts = []
         for id_, rows in found:
-            sent, seq = (
-                self._load([id_]),
-                self._store.value("SELECT seq FROM readings WHERE id = ?", id_),
-            )
-            corrected = self.amendments.corrected(sent, seq)
-            parts += [
-                each.take(rows) for each in ([sent] if corrected is sent else [sent, corrected])
-            ]
+            seq = self._store.value("SELECT seq FROM readings WHERE id = ?", id_)
+            sent = self._load([id_])
+            parts.append(sent.take(rows))
+            if (corrected := self.amendments.corrected(sent, seq)) is not sent:
+                parts.append(corrected.take(rows))
         return parts
 
     def values_at(self, sensor: str, time: int) -> list[StoredValue]:
@@ -148,10 +145,8 @@ class Archive:
         column, found = self._column(sensor), []
         for id_, seq, _ in self._chunks("last >= ? AND first <= ?", time, time):
             sent = self._load([id_])
-            values, now = (
-                each.block.values[:, column]
-                for each in (sent, self.amendments.corrected(sent, seq))
-            )
+            values = sent.block.values[:, column]
+            now = self.amendments.corrected(sent, seq).block.values[:, column]
             rows = ((sent.head["time"] == time) | (dated(sent.head) == time)) & ~np.isnan(values)
             found += [StoredValue(seq + row, float(now[row])) for row in rows.nonzero()[0].tolist()]
         return found

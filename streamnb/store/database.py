@@ -250,9 +250,9 @@ class Store:
         self.db.execute("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?)", row)
 
     @property
-    def next_entry(self) -> int:
-        """The number that the next entry of the audit trail will have."""
-        return int(self.value("SELECT coalesce(max(id), 0) + 1 FROM audit"))
+    def last_entry(self) -> int:
+        """The number of the audit trail's newest entry, or 0."""
+        return int(self.value("SELECT coalesce(max(id), 0) FROM audit"))
 
     def keep_newest(self, table: str, rows: int) -> None:
         self.db.execute(

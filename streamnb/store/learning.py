@@ -133,11 +133,9 @@ class Relearning:
         ages = self._checkpoints.ages
         stop = min(end, self.seq + self._step, *(seq for seq in ages if seq > self.seq))
         if stop > self.seq:
-            records, own_labels = self._archive.amended(
-                self._archive.read(self.seq, stop), self.seq
-            )
-            head = records.head
-            block = records.block
+            stored = self._archive.read(self.seq, stop)
+            records, own_labels = self._archive.amended(stored, self.seq)
+            head, block = records.head, records.block
             if own_labels is not None:
                 block = with_own_labels(self.twin.config, block, own_labels)
             self.twin.process(block, head["received"])

@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 LOSS_CAUSES = ("session", "store")
 _RECEIPT = "receipt"
 _RECEIPT_BYTES = 100
-_LAST_ENTRY = "SELECT coalesce(max(id), 0) FROM audit"
 _LAST_READINGS = "SELECT station, seq + count FROM readings ORDER BY id DESC LIMIT 1"
 
 
@@ -31,7 +30,7 @@ class Losses:
     def leave_receipt(self) -> None:
         """After a commit. A log loses only its end, so the last station written speaks for all."""
         station, readings = self._store.db.execute(_LAST_READINGS).fetchone() or (0, 0)
-        text = json.dumps([self._store.value(_LAST_ENTRY), station, readings])
+        text = json.dumps([self._store.last_entry, station, readings])
         # In place, as a file that is cut short and written again costs the flash far more.
         with suppress(OSError), self._file.open("r+b" if self._file.exists() else "wb") as file:
             file.write(text.encode().ljust(_RECEIPT_BYTES))
@@ -43,7 +42,7 @@ class Losses:
         except (OSError, ValueError, TypeError):
             return
         store = self._store
-        if entry > store.value(_LAST_ENTRY) or readings > Archive(store, station, []).end():
+        if entry > store.last_entry or readings > Archive(store, station, []).end():
             self._report(
                 "store",
                 f"{store.file} lacks its last commits, so readings, alarms or commands are lost. "

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from streamnb.config import Config
+from streamnb.config import MAX_NAME, Config
 from streamnb.errors import StreamnbError
 from streamnb.readings.times import format_time
 from streamnb.store.changes import audit_shared, audit_station
@@ -28,9 +28,7 @@ class NoStationError(StreamnbError):
 
 
 class StationRegistry:
-    def __init__(
-        self, store: Store, config: Config, tell: Callable[[str], None] = log.info
-    ) -> None:
+    def __init__(self, store: Store, config: Config, tell: Callable[[str], None]) -> None:
         """Load the stored stations that `config` serves. `configure` then brings them in line.
 
         `tell` is given a line now and then while a station is learning again.
@@ -62,7 +60,7 @@ class StationRegistry:
         if name not in self._stations:
             config = self.config.station(name)
             if config is None or not create:
-                raise NoStationError(f"there is no station {name[:200]!r} here")
+                raise NoStationError(f"there is no station {name[:MAX_NAME]!r} here")
             patterned = len(self._stations) - len(self.config.named_stations)
             if name not in self.config.stations and patterned >= self.config.max_stations:
                 raise NoStationError(f"there is no room for {name!r}; raise `max_stations`")
@@ -176,10 +174,12 @@ class StationRegistry:
                 self._snapshot(station)
             while station.outlived:
                 _trim(station, "store.retention")
-            (self.relearning.add if station.relearning else self.relearning.discard)(name)
-            (self.wants_snapshot.add if station.wants_snapshot else self.wants_snapshot.discard)(
-                name
-            )
+            self.relearning.discard(name)
+            self.wants_snapshot.discard(name)
+            if station.relearning:
+                self.relearning.add(name)
+            if station.wants_snapshot:
+                self.wants_snapshot.add(name)
         self.used_bytes = self._store.used_bytes()
         while self.used_bytes > _FILL * self.config.store.max_size and self._trim_largest():
             self.used_bytes = self._store.used_bytes()

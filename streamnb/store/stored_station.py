@@ -212,7 +212,7 @@ class StoredStation:
 
     def label(self, labels: Iterable[SpanLabel]) -> tuple[int, int]:
         """Gives how many readings they span, and change. The next entry audited is to be theirs."""
-        entry = self._store.next_entry
+        entry = self._store.last_entry + 1
         held, changed, first = self.archive.label([each._replace(entry=entry) for each in labels])
         if changed:
             self._invalidate(first)

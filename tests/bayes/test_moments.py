@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 
-from streamnb.bayes.moments import Moments, log_density
+from streamnb.bayes.moments import Gaussian, Moments
 
 
 @given(
@@ -61,5 +61,6 @@ def test_scaling_equals_smaller_weights():
 
 
 def test_log_density_is_exact_at_a_large_offset_and_skips_nan():
-    got = log_density(np.array([1e8 + 3, np.nan]), np.full(2, 1e8), np.full(2, 4.0))
+    gaussian = Gaussian.of(np.full(2, 1e8), np.full(2, 4.0))
+    got = gaussian.log_density(np.array([1e8 + 3, np.nan]), np.multiply, complete=False)
     assert_allclose(got, [norm.logpdf(3, 0, 2), 0])

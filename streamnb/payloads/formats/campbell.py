@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from streamnb.payloads.messages import MAX_NAME, PayloadError
+from streamnb.config import MAX_NAME
+from streamnb.payloads.messages import PayloadError
 from streamnb.payloads.records import ABSENT, Cut, Flaw, Payload, Record
 from streamnb.readings.values import quote
 

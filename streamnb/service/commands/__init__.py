@@ -13,7 +13,6 @@ COMMANDS: dict[str, type[Command]] = {
     "label": Label,
     "approve": Approve,
     "ack": Acknowledge,
-    "acknowledge": Acknowledge,
     "shelve": Shelve,
     "unshelve": Unshelve,
     "reset": Reset,
