@@ -79,6 +79,8 @@ def _hint(config: MqttConfig, cause: object) -> str:
         if cause.verify_code in _OTHER_NAME:
             return "its certificate is for another name; set mqtt.host to a name that it lists"
         return "its certificate is not trusted; check mqtt.tls.ca_file and this machine's clock"
+    if isinstance(cause, UnicodeError):  # from the encoding of the name, before any look-up
+        return "that cannot be a host's name; check mqtt.host"
     if code in BAD_ACCOUNT:
         if not config.username:
             return "it needs an account; set mqtt.username and mqtt.password_file"

@@ -164,7 +164,7 @@ class _Visit:
         client.on_connect, client.on_message = on_connect, on_message
         try:
             client.connect(*mqtt.address)
-        except OSError as error:
+        except (OSError, UnicodeError) as error:
             raise StreamnbError(explain(mqtt, error)) from None
         deadline = time.monotonic() + self._timeout + 1
         while self._payload is None and not self._problem and time.monotonic() < deadline:

@@ -11,6 +11,9 @@ import pytest
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from streamnb.config import MqttConfig
+from streamnb.errors import StreamnbError
+from streamnb.service import Login, ask_service
 from tests.servers import Client, Mosquitto, Service, wait_for
 from tests.service.running import ALARM, IN, OUT, client_of
 from tests.stations import DAM, at, reading, readings
@@ -247,3 +250,8 @@ def test_no_subscribe_has_more_than_eight_filters(tmp_path, broker):
             client.send(f"logger/{number}", body)
         assert len(client.wait(OUT, 20)) == 20
     assert counts == [8, 8, 7]
+
+
+def test_a_command_names_a_malformed_host_as_the_cause():
+    with pytest.raises(StreamnbError, match=r"cannot be a host's name; check mqtt\.host"):
+        ask_service(MqttConfig(host="127.0..1"), Login("ann", "x"), "dam", {"command": "ack"}, 1)
