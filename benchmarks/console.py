@@ -61,22 +61,33 @@ def pages(folder, sensors):
         ends = times[middle - int(share * middle)], times[middle + int(share * middle)]
         return "from={}&to={}".format(*map(format_time, ends))
 
+    paths = {
+        "Overview": "/",
+        "A sensor, all of it": f"{chart}&last=all",
+        "A sensor, zoomed to 70%": f"{chart}&{period(0.7)}",
+        "A sensor, zoomed to 10%": f"{chart}&{period(0.1)}",
+        "Review of a tenth": "/review",
+        "Review of all": "/review?from=2000-01-01",
+        "Alarms": "/alarms",
+        "Hand readings": "/readings",
+        "The report of all": "/report.html",
+    }
+    found = {}
     with ConsoleServer(file) as console:
-        found = {"The first chart, asked for at the start": seconds(console, f"{chart}&last=all")}
-        paths = {
-            "Overview": ["/"],
-            "A sensor, all of it": [f"{chart}&last=all"],
-            "A sensor, the slowest zoom": [f"{chart}&{period(0.7**n)}" for n in range(1, 16)],
-            "Review of a tenth": ["/review"],
-            "Review of all": ["/review?from=2000-01-01"],
-            "Alarms": ["/alarms"],
-            "Hand readings": ["/readings"],
-            "The report of all": ["/report.html"],
-        }
-        for name, each in paths.items():
-            found[name] = max(np.median([seconds(console, p) for _ in range(3)]) for p in each)
+        for name, path in paths.items():
+            again = np.median([seconds(console, path) for _ in range(4)][1:])
+            found[name] = f"{first_page(file, path):.2f} s | {again:.2f} s"
         resident = psutil.Process(console.process.pid).memory_info().rss / 1e6
-    return {name: f"{x:.2f} s" for name, x in found.items()} | {"Resident": f"{resident:.0f} MB"}
+    return found | {"Resident memory after all of them": f"| {resident:.0f} MB"}
+
+
+def first_page(file, path):
+    """The median of three consoles that have just started, and are asked for nothing else."""
+    found = []
+    for _ in range(3):
+        with ConsoleServer(file) as console:
+            found.append(seconds(console, path))
+    return np.median(found)
 
 
 def live_rates(total=20_000, rounds=3):
@@ -108,7 +119,9 @@ def main():
     with ExitStack() as stack:
         folder = Path(*sys.argv[1:2] or [stack.enter_context(tempfile.TemporaryDirectory(dir="."))])
         narrow, wide = (pages(folder / str(sensors), sensors) for sensors in (6, 300))
-    print("| | 6 sensors | 300 sensors |\n|---|---|---|")
+    print(
+        "| | 6 sensors, first page | Again | 300 sensors, first page | Again |\n|---|---|---|---|---|"
+    )
     for name in narrow:
         print(f"| {name} | {narrow[name]} | {wide[name]} |", flush=True)
     print("Live: {:,.0f} msg/s alone, {:,.0f} with the console in use.".format(*live_rates()))

@@ -32,9 +32,10 @@ _HEADERS = {
 }
 
 
-def create_app(config: Config, address: Address, reader: StoreReader) -> Flask:
+def create_app(config: Config, address: Address) -> Flask:
     app = Flask(__package__)
-    app.extensions[__package__] = Console(config, address, reader, Accounts(config, address.public))
+    reader, accounts = StoreReader(config), Accounts(config, address.public)
+    app.extensions[__package__] = Console(config, address, reader, accounts)
     app.config.update(
         SECRET_KEY=secrets.token_bytes(),  # so a restart signs everyone out
         SESSION_COOKIE_SAMESITE="Lax",

@@ -59,9 +59,9 @@ def find_holdbacks(
 
 def _streaks(config: StationConfig, attendance: Attendance) -> Iterator[Holdback]:
     """These hold the values that led up to an alarm, and the alarms of history files."""
-    for column, kind, first, last, places in attendance.streaks:
+    for name, kind, first, last, places in attendance.streaks:
         if kind in _KINDS:
-            name, unfinished = config.names[column], places.stop == attendance.counts[column]
+            unfinished = places.stop == attendance.counts[name]
             brief = kind == "deviation" and len(places) < config.alarms[name].on_readings
             yield Holdback(_KINDS[kind], name, first, last + 1, unfinished or not brief)
 

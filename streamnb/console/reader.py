@@ -29,8 +29,10 @@ class StoreReader:
         self._journals: defaultdict[str, Journal] = defaultdict(Journal)
         self._trails: dict[str, Trail] = {}
         self._trail_locks: dict[str, threading.Lock] = {}
+        # malloc keeps a heap for each thread, as large as that thread ever needed. So the two jobs
+        # that take much memory have one thread each, and a slow chart holds up no other page.
+        self._loading = ThreadPoolExecutor(1, "loading")
         self._charting = ThreadPoolExecutor(1, "charting")
-        """The journals' one thread. So charts take one core and one heap, and hold up no alarm."""
         self._reviewed: dict[str, tuple[int, int | None]] = {}
 
     @contextmanager
@@ -68,12 +70,15 @@ class StoreReader:
     def station(self, name: str, model: bool = False) -> Iterator[StoredStation]:
         """As of the last commit. Nothing done to it is stored."""
         with self._store() as store:
-            station = StoredStation(store, name, self._config.store, model)
-            trends = [each for each in station.alarms.view()["alarms"] if each["cause"] == "trend"]
-            # Of an alarm since the last snapshot, only the model can tell the rate.
-            if not model and any(each["rate"] is None for each in trends):
-                station = StoredStation(store, name, self._config.store)
-            yield station
+            yield self._loading.submit(self._load, store, name, model).result()
+
+    def _load(self, store: Store, name: str, model: bool) -> StoredStation:
+        station = StoredStation(store, name, self._config.store, model)
+        trends = [each for each in station.alarms.view()["alarms"] if each["cause"] == "trend"]
+        # Of an alarm since the last snapshot, only the model can tell the rate.
+        if not model and any(each["rate"] is None for each in trends):
+            return StoredStation(store, name, self._config.store)
+        return station
 
     def standing(self, station: StoredStation) -> dict[str, Any]:
         """Its summary, with how far its readings and their review have come."""
@@ -113,14 +118,3 @@ class StoreReader:
                 return period_report(station, journal, trail, start, stop, zone)
 
         return self._charting.submit(write).result()
-
-    def read_ahead(self) -> Iterator[None]:
-        """Do the slow part of every page, pausing often."""
-        for name in self.names():
-            with self.station(name) as station:
-                stretches = self._journals[name].read_ahead(station)
-                while self._charting.submit(next, stretches, None).result():
-                    yield
-                self._reviewed_until(station)
-            with self.trail(name):
-                yield

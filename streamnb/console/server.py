@@ -1,4 +1,4 @@
-"""The web server, and the thread that reads the store ahead of the pages."""
+"""The web server."""
 
 import logging
 import socket
@@ -16,22 +16,18 @@ from cheroot.wsgi import Server
 from streamnb.config import Config
 from streamnb.console.address import Address
 from streamnb.console.app import create_app
-from streamnb.console.reader import StoreReader
 from streamnb.errors import StreamnbError
 
 log = logging.getLogger(__name__)
 
 _THREADS = 8
 _MOST_HEADER_BYTES = 64_000
-_READ_AHEAD_EVERY = 600
-"""In seconds. A page reads for itself whatever came since."""
 
 
 @contextmanager
 def serving(config: Config, address: Address) -> Iterator[str]:
     """Serve on threads until the block ends. Gives the address to open."""
-    reader, stopping = StoreReader(config), threading.Event()
-    app = create_app(config, address, reader)
+    app = create_app(config, address)
     server = Server((address.host, address.port), app, _THREADS, shutdown_timeout=1)
     server.max_request_header_size = _MOST_HEADER_BYTES
     if address.certificate and address.key:
@@ -45,19 +41,13 @@ def serving(config: Config, address: Address) -> Iterator[str]:
     port = int(server.bind_addr[1])
     # Browsers share cookies between the ports of one host.
     app.config["SESSION_COOKIE_NAME"] = f"streamnb-{port}"
-    threads = [
-        threading.Thread(target=server.serve, name="console"),
-        threading.Thread(target=_read_ahead, args=(reader, stopping), name="read-ahead"),
-    ]
-    for thread in threads:
-        thread.start()
+    thread = threading.Thread(target=server.serve, name="console")
+    thread.start()
     try:
         yield address.shown(port)
     finally:
-        stopping.set()
         server.stop()
-        for thread in threads:
-            thread.join()
+        thread.join()
 
 
 class _PatientTls(BuiltinSSLAdapter):
@@ -93,14 +83,3 @@ def _tls(certificate: str, key: str) -> BuiltinSSLAdapter:
     except OSError as error:
         hint = "name readable PEM files, and a key with no passphrase that fits the certificate"
         raise StreamnbError(f"cannot load {certificate} and {key}: {error}; {hint}") from None
-
-
-def _read_ahead(reader: StoreReader, stopping: threading.Event) -> None:
-    while not stopping.is_set():
-        try:
-            for _ in reader.read_ahead():
-                if stopping.is_set():
-                    return
-        except StreamnbError as error:
-            log.warning("%s", error)
-        stopping.wait(_READ_AHEAD_EVERY)

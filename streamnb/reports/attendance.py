@@ -11,16 +11,16 @@ from streamnb.readings.units import MINUTE
 from streamnb.station import ACTION, WARNING
 from streamnb.store import Reread
 
-SLOT = 15 * MINUTE
+_SLOT = 15 * MINUTE
 """Every zone's days begin at the start of one."""
 _FINDINGS = {"deviation": Why.DEVIATES, "limit": ACTION, "warning": WARNING, "trend": Why.TREND}
-OWN_LABELS = {"own_normal": NORMAL, "own_alert": ALERT, "own_none": UNLABELLED}
+_OWN_LABELS = {"own_normal": NORMAL, "own_alert": ALERT, "own_none": UNLABELLED}
 
 
 class Streak(NamedTuple):
     """Successive values of one sensor with one finding, or one label of their own."""
 
-    column: int
+    sensor: str
     kind: str
     first: int
     last: int
@@ -34,53 +34,54 @@ class Attendance(NamedTuple):
     present: Mask
     """(slots, sensors)"""
     streaks: list[Streak]
-    counts: list[int]
-    """Of each sensor's values."""
+    counts: dict[str, int]
+    """Of each sensor's values, in the order of the columns."""
     alarm_on: list[tuple[int, int]]
     """The first and last time of each run of readings with the station's alarm on."""
 
     @classmethod
-    def of(cls, part: Reread, columns: Sequence[int]) -> "Attendance":
-        time, present = part.time, ~np.isnan(part.values[:, columns])
-        why = part.records.body["why"][:, columns]
+    def of(cls, part: Reread, sensors: Sequence[str]) -> "Attendance":
+        """`sensors` name the columns of `part`."""
+        time, present = part.time, np.asfortranarray(~np.isnan(part.values))
+        why = np.asfortranarray(part.records.body["why"])
         kinds = {kind: why & bits > 0 for kind, bits in _FINDINGS.items()}
         if part.own_labels is not None:
-            kinds |= {kind: part.own_labels[:, columns] == x for kind, x in OWN_LABELS.items()}
+            kinds |= {kind: part.own_labels == label for kind, label in _OWN_LABELS.items()}
         streaks = [
-            Streak(columns[place], kind, *found)
+            Streak(sensors[place], kind, *found)
             for kind, holds in kinds.items()
             for place in np.flatnonzero(holds.any(axis=0)).tolist()
             for found in _runs(time[present[:, place]], holds[present[:, place], place])
         ]
         order = time.argsort(kind="stable")
-        slots, starts = np.unique(time[order] // SLOT, return_index=True)
+        slots, starts = np.unique(time[order] // _SLOT, return_index=True)
         in_slot = np.logical_or.reduceat(present[order], starts)
         alarm_on = [(first, last) for first, last, _ in _runs(time, part.records.head["alarm"])]
-        return cls(slots * SLOT, in_slot, streaks, present.sum(axis=0).tolist(), alarm_on)
+        counts = dict(zip(sensors, present.sum(axis=0).tolist(), strict=True))
+        return cls(slots * _SLOT, in_slot, streaks, counts, alarm_on)
 
     def of_sensors(self, columns: Sequence[int]) -> "Attendance":
-        """`self` has all of a station's."""
-        wanted = set(columns)
-        streaks = [streak for streak in self.streaks if streak.column in wanted]
-        counts = [self.counts[column] for column in columns]
+        every = list(self.counts.items())
+        counts = dict(every[column] for column in columns)
+        streaks = [streak for streak in self.streaks if streak.sensor in counts]
         return self._replace(present=self.present[:, columns], streaks=streaks, counts=counts)
 
     @classmethod
-    def join(cls, parts: Iterable["Attendance"], columns: Sequence[int]) -> "Attendance":
+    def join(cls, parts: Iterable["Attendance"]) -> "Attendance":
         """In order of arrival. A streak that runs on into the next part becomes one."""
         slots, present, streaks, counts, alarm_on = zip(*parts, strict=True)
-        totals = dict.fromkeys(columns, 0)
-        joined: dict[tuple[int, str, int], Streak] = {}
+        totals = dict.fromkeys(counts[0], 0)
+        joined: dict[tuple[str, str, int], Streak] = {}
         for own, sizes in zip(streaks, counts, strict=True):
-            for column, kind, first, last, places in own:
-                start, stop = places.start + totals[column], places.stop + totals[column]
-                if before := joined.pop((column, kind, start), None):
+            for sensor, kind, first, last, places in own:
+                start, stop = places.start + totals[sensor], places.stop + totals[sensor]
+                if before := joined.pop((sensor, kind, start), None):
                     first, last = min(first, before.first), max(last, before.last)
                     start = before.places.start
-                joined[column, kind, stop] = Streak(column, kind, first, last, range(start, stop))
-            totals = {c: totals[c] + size for c, size in zip(columns, sizes, strict=True)}
+                joined[sensor, kind, stop] = Streak(sensor, kind, first, last, range(start, stop))
+            totals = {sensor: totals[sensor] + size for sensor, size in sizes.items()}
         whole = np.concatenate(slots), np.concatenate(present)
-        return cls(*whole, list(joined.values()), list(totals.values()), [*chain(*alarm_on)])
+        return cls(*whole, list(joined.values()), totals, [*chain(*alarm_on)])
 
     def days(self, place: int | None, midnights: Times) -> Times:
         """The numbers of the days on which a sensor, or any, gave a value."""

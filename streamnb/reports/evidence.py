@@ -83,15 +83,16 @@ class Evidence:
 
     def _trace(self, verdicts: Verdicts) -> None:
         values, count = verdicts.block.values, len(self._column)
-        new = Traces.of(verdicts, verdicts.timing.time, values, range(count), self._latest)
-        self._parts.append(new.thinned(self._step(new)))
+        time = verdicts.timing.time
+        step = self._step(int(time.min()), int(time.max()))
+        self._parts.append(Traces.of(verdicts, time, values, step, self._latest))
         if sum(len(part.time) for part in self._parts) > _ROWS_A_STEP * steps_for(count):
             self._parts = [self.traces()]
         possible = np.where(verdicts.why & Why.OUT_OF_RANGE, np.nan, values)
         self._latest = hold(self._latest, possible)[-1].copy()
 
-    def _step(self, *more: Traces) -> int:
-        ends = [end for part in (*self._parts, *more) for end in part.span]
+    def _step(self, *times: int) -> int:
+        ends = [*times, *(end for part in self._parts for end in part.span)]
         return step_for(min(ends), max(ends), steps_for(len(self._column)))
 
     def traces(self) -> Traces:

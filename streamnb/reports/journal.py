@@ -1,11 +1,10 @@
-"""Any period of a stored station, quickly: each stretch of readings is read once and kept thin.
+"""Any period of a stored station, thinned, reading only the sensors and stretches asked for.
 
 Nothing is written to the store, so the service pays nothing for it.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from statistics import median
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from streamnb.config import StationConfig
@@ -13,14 +12,12 @@ from streamnb.reports.attendance import Attendance
 from streamnb.reports.traces import Traces, step_for
 from streamnb.store import Reread, StoredStation, Stretch
 
-_STRETCH_VALUES = 400_000
-"""A stretch of this many takes some 50 ms to read."""
+_STRETCH_VALUES = 250_000
+"""A stretch of this many takes some 20 ms and 40 MB to read."""
 _VALUES_A_HEAD = 16
 """A reading costs as much to handle as this many of its values."""
-_READINGS_A_STEP = 64
-_LEAST_STEPS = 64
-_MOST_READ_AGAIN = 4
-"""Stretches. A period of more has enough steps in what is kept."""
+_REQUESTS_KEPT = 8
+"""Enough for a few people's pages, each of which renews itself."""
 
 
 class Digest(NamedTuple):
@@ -28,72 +25,93 @@ class Digest(NamedTuple):
     attendance: Attendance
 
     @classmethod
-    def of(cls, config: StationConfig, part: Reread, columns: Sequence[int], step: int) -> "Digest":
-        traces = Traces.of(part.records.verdicts(config), part.time, part.values, columns)
-        return cls(traces.thinned(step), Attendance.of(part, columns))
+    def of(cls, config: StationConfig, part: Reread, step: int) -> "Digest":
+        traces = Traces.of(part.records.verdicts(config), part.time, part.values, step)
+        return cls(traces, Attendance.of(part, config.names))
+
+    @property
+    def sensors(self) -> list[str]:
+        return list(self.attendance.counts)
+
+    def of_sensors(self, sensors: Sequence[str]) -> "Digest":
+        places = {name: place for place, name in enumerate(self.sensors)}
+        columns = [places[name] for name in sensors]
+        return Digest(self.traces.of_sensors(columns), self.attendance.of_sensors(columns))
+
+
+class _Kept(NamedTuple):
+    """The stretches that lay wholly within one request's period."""
+
+    sensors: frozenset[str]
+    step: int
+    digests: dict[tuple[Stretch, int], Digest]
+    """By stretch and basis."""
 
 
 class Journal:
-    """Of one station. It can be kept from one moment of the store to the next."""
+    """Of one station. It remembers its latest answers, from one moment of the store to the next."""
 
     def __init__(self) -> None:
-        self._kept: dict[Stretch, tuple[int, Digest]] = {}
-        """Each with a hash of the config, the labels and the corrections that it was read under."""
-
-    def read_ahead(self, station: StoredStation) -> Iterator[Stretch]:
-        """Read all that is not kept, giving each stretch when it is done."""
-        yield from self._keep(station, self._stretches(station))
+        self._kept: list[_Kept] = []
 
     def read(
         self, station: StoredStation, start: int, stop: int, sensors: Sequence[str], steps: int
     ) -> Digest | None:
         """Some sensors' readings of a period, in at most about `steps`; None if there are none."""
-        config = station.config
-        columns = [config.names.index(name) for name in sensors]
-        touched = [x for x in self._stretches(station) if x.last >= start and x.first < stop]
+        size = _STRETCH_VALUES // (len(station.config.names) + _VALUES_A_HEAD)
+        touched = [x for x in station.archive.stretches(size) if x.last >= start and x.first < stop]
         if not touched:
             return None
         first, last = min(x.first for x in touched), max(x.last for x in touched)
-        whole = [each for each in touched if start <= each.first and each.last < stop]
-        for _ in self._keep(station, whole):
-            pass
-        kept = {each: self._kept[each][1] for each in whole}
-        if len(whole) == len(touched):  # a stretch's own bounds may hold a wrong clock's time
-            spans = [digest.traces.span for digest in kept.values()]
-            first, last = min(spans)[0], max(end for _, end in spans)
         step = step_for(max(start, first), min(stop - 1, last), steps)
-        for each in _too_coarse(kept, step):
-            del kept[each]
+        digest = self._gather(station, touched, range(start, stop), sensors, step)
+        # A stretch's own bounds may hold a wrong clock's time.
+        if digest and (finer := step_for(*digest.traces.span, steps)) < step:
+            return self._gather(station, touched, range(start, stop), sensors, finer)
+        return digest
+
+    def _gather(
+        self,
+        station: StoredStation,
+        stretches: list[Stretch],
+        period: range,
+        sensors: Sequence[str],
+        step: int,
+    ) -> Digest | None:
+        keys = list(zip(stretches, _bases(station, stretches), strict=True))
+        whole = {(x, basis) for x, basis in keys if x.first in period and x.last in period}
         found = {
-            each: Digest(traces.of_sensors(columns).thinned(step), attendance.of_sensors(columns))
-            for each, (traces, attendance) in kept.items()
+            key: kept.digests[key]
+            for kept in self._kept
+            if kept.step <= step and kept.sensors.issuperset(sensors)
+            for key in whole & kept.digests.keys()
         }
-        again = [each for each in touched if each not in kept]
-        for each, part in zip(again, station.history(x.numbers for x in again), strict=True):
-            if len((part := part.within(start, stop)).values):
-                found[each] = Digest.of(config, part, columns, step)
+        found = {key: digest.of_sensors(sensors) for key, digest in found.items()}
+        unread, config = [x for x in keys if x not in found], _narrowed(station.config, sensors)
+        parts = station.history_of(config, (stretch.numbers for stretch, _ in unread))
+        for key, part in zip(unread, parts, strict=True):
+            if len((part := part.within(period.start, period.stop)).values):
+                found[key] = Digest.of(config, part, step).of_sensors(sensors)
+        self._keep(_Kept(frozenset(sensors), step, {key: found[key] for key in whole}))
         if not found:
             return None
-        traces, attendance = zip(*(found[each] for each in touched if each in found), strict=True)
-        return Digest(Traces.join(traces, step), Attendance.join(attendance, columns))
+        traces, attendance = zip(*(found[key] for key in keys if key in found), strict=True)
+        return Digest(Traces.join(traces, step), Attendance.join(attendance))
 
-    def _stretches(self, station: StoredStation) -> list[Stretch]:
-        size = _STRETCH_VALUES // (len(station.config.names) + _VALUES_A_HEAD)
-        stretches = station.archive.stretches(size)
-        self._kept = {each: self._kept[each] for each in stretches if each in self._kept}
-        return stretches
+    def _keep(self, new: _Kept) -> None:
+        """It takes the place of an earlier request like it."""
+        others = [x for x in self._kept if (x.sensors, x.step) != (new.sensors, new.step)]
+        self._kept = [*others, new][-_REQUESTS_KEPT:]
 
-    def _keep(self, station: StoredStation, stretches: list[Stretch]) -> Iterator[Stretch]:
-        config, stale = station.config, {}
-        for each, basis in zip(stretches, _bases(station, stretches), strict=True):
-            if each not in self._kept or self._kept[each][0] != basis:
-                stale[each] = basis
-        parts = station.history(each.numbers for each in stale)
-        for (each, basis), part in zip(stale.items(), parts, strict=True):
-            time, steps = part.time, max(len(each.numbers) // _READINGS_A_STEP, _LEAST_STEPS)
-            step = step_for(int(time.min()), int(time.max()), steps)
-            self._kept[each] = basis, Digest.of(config, part, range(len(config.names)), step)
-            yield each
+
+def _narrowed(config: StationConfig, sensors: Iterable[str]) -> StationConfig:
+    """A station of only these sensors, with their loads and the inputs of their formulas."""
+    needed, more = set[str](), set(sensors)
+    while more:
+        needed |= more
+        behind = ((*config.sensors[n].explained_by, *config.inputs.get(n, ())) for n in more)
+        more = set[str]().union(*behind) - needed
+    return StationConfig(sensors={n: s for n, s in config.sensors.items() if n in needed})
 
 
 def _bases(station: StoredStation, stretches: list[Stretch]) -> Iterator[int]:
@@ -107,13 +125,3 @@ def _bases(station: StoredStation, stretches: list[Stretch]) -> Iterator[int]:
         since = 0 if station.config.formulas else bisect_left(corrected, numbers.start)
         within = corrections[since : bisect_left(corrected, numbers.stop)]
         yield hash(repr((config, over, within)))
-
-
-def _too_coarse(kept: dict[Stretch, Digest], step: int) -> list[Stretch]:
-    """Those to read again: all that need it if they are few, or else the sparsest."""
-    steps = {each: digest.traces.step for each, digest in kept.items()}
-    coarse = sorted((each for each in kept if steps[each] > step), key=lambda x: -steps[x])
-    if len(coarse) > _MOST_READ_AGAIN:
-        usual = median(steps.values())
-        coarse = [each for each in coarse if steps[each] > usual]
-    return coarse[:_MOST_READ_AGAIN]

@@ -124,11 +124,14 @@ def _midnights(start: int, stop: int, zone: tzinfo) -> Times:
 def _per_sensor(digest: Digest, midnights: Times) -> dict[str, Any]:
     traces, attendance = digest
     total, places = len(midnights), range(len(attendance.counts))
-    trending = {streak.column for streak in attendance.streaks if streak.kind == "trend"}
+    trending = {streak.sensor for streak in attendance.streaks if streak.kind == "trend"}
     return {
         "availability": Availability.of(attendance.days(None, midnights), total),
         "available": [
             Availability.of(attendance.days(place, midnights), total) for place in places
         ],
-        "drifts": [Drift.of(traces.sensor(place), place in trending) for place in places],
+        "drifts": [
+            Drift.of(traces.sensor(place), name in trending)
+            for place, name in enumerate(digest.sensors)
+        ],
     }

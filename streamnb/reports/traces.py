@@ -34,10 +34,10 @@ class Points(NamedTuple):
     value: Floats
     """As it now stands; NaN if it is absent or impossible."""
     expected: Floats
-    sigma: NDArray[np.float32]
-    sigmas: NDArray[np.float32]
-    change: NDArray[np.float32]
-    load: NDArray[np.float32]
+    sigma: Floats
+    sigmas: Floats
+    change: Floats
+    load: Floats
     """The latest value of the sensor's main load, which is the first that it names."""
     why: Bits
 
@@ -45,7 +45,7 @@ class Points(NamedTuple):
         return Points._make(field[index] for field in self)
 
 
-class Availability(NamedTuple):
+class Tally(NamedTuple):
     """For each sensor, how many values it had of each kind."""
 
     measured: Counts
@@ -69,7 +69,7 @@ class Traces(NamedTuple):
     marks: NDArray[np.uint8]
     """(rows,) the bits of MARKS that hold for any reading in that step."""
     points: Points
-    tally: Availability
+    tally: Tally
     confusion: Counts
     """The readings, by label and status."""
 
@@ -79,48 +79,43 @@ class Traces(NamedTuple):
         verdicts: Verdicts,
         time: Times,
         values: Floats,
-        columns: Sequence[int],
+        step: int,
         loads_before: Floats | None = None,
     ) -> "Traces":
-        """Of some columns, not yet thinned. `values` are all sensors', as they now stand."""
+        """`values` are as they now stand. `loads_before` are all sensors' latest earlier ones."""
         config, label, status = verdicts.config, verdicts.block.label, verdicts.status
-        values = np.where(Screen(config).impossible(values), np.nan, values)
-        mains = [(*config.sensors[config.names[c]].explained_by, None)[0] for c in columns]
-        places = [config.names.index(n) if n else c for n, c in zip(mains, columns, strict=True)]
-        before = np.full(len(config.names), np.nan) if loads_before is None else loads_before
-        loads, each = np.unique(places, return_inverse=True)
-        load = hold(before[loads], values[:, loads])[1:, each]
-        issued, value = verdicts.block.values[:, columns], values[:, columns]
-        expected, sigma = verdicts.expected[:, columns], verdicts.sigma[:, columns]
-        change, why = verdicts.change[:, columns], verdicts.why[:, columns]
-        present = ~np.isnan(value)
+        # numpy is quick only along a long axis, so what is searched is laid out by columns.
+        value, why = np.array(values, order="F"), np.asfortranarray(verdicts.why)
+        value[Screen(config).impossible(value)] = np.nan
+        places = {name: place for place, name in enumerate(config.names)}
+        mains = [places[(*s.explained_by, name)[0]] for name, s in config.sensors.items()]
+        before = np.full(len(places), np.nan) if loads_before is None else loads_before
+        loads, each = np.unique(mains, return_inverse=True)
+        load = hold(before[loads], value[:, loads])[1:, each]
+        expected, change, restated = verdicts.expected, verdicts.change, why & Why.DERIVED > 0
         with np.errstate(all="ignore"):
-            restated = (why & Why.DERIVED > 0) & (np.abs(issued - value) > _SAME * np.abs(value))
-            small = sigma, (issued - expected) / sigma, np.where(restated, np.nan, change), load
-            points = Points._make(
-                (
-                    np.broadcast_to(time[:, None], value.shape),
-                    *(value, np.where(restated, np.nan, expected)),
-                    *(table.astype(np.float32) for table in small),
-                    why,
-                )
-            )
+            if restated.any():
+                restated &= np.abs(verdicts.block.values - value) > _SAME * np.abs(value)
+                expected, change = (np.where(restated, np.nan, x) for x in (expected, change))
+        sigmas = np.asfortranarray(verdicts.sigmas)
+        times, present = np.broadcast_to(time[:, None], value.shape), ~np.isnan(value)
+        points = Points(times, value, expected, verdicts.sigma, sigmas, change, load, why)
         kinds = present, why & Why.JUDGED, why & ALERTING, why & _FAULTY, restated
-        tally = Availability._make(np.count_nonzero(kind, axis=0) for kind in kinds)
+        tally = Tally._make(np.count_nonzero(kind, axis=0) for kind in kinds)
         truths = verdicts.alarm, status == ALERT, status == UNKNOWN, label == NORMAL, label == ALERT
         marks = np.packbits(truths, axis=0, bitorder="little")[0]
-        return cls(1, time, marks, points, tally, confusion_of(label, status))
+        return cls(1, time, marks, points, tally, confusion_of(label, status)).thinned(step)
 
     @classmethod
     def join(cls, parts: Sequence["Traces"], step: int) -> "Traces":
-        """A part that is coarser than `step` stays as coarse."""
+        """No part is coarser than `step`."""
         _, time, marks, points, tally, confusion = zip(*parts, strict=True)
         return cls(
             step,
             np.concatenate(time),
             np.concatenate(marks),
             Points._make(map(np.concatenate, zip(*points, strict=True))),
-            Availability._make(np.sum(tally, axis=0)),
+            Tally._make(np.sum(tally, axis=0)),
             np.sum(confusion, axis=0),
         ).thinned(step)
 
@@ -129,7 +124,7 @@ class Traces(NamedTuple):
         return int(self.time.min()), int(self.time.max())
 
     def of_sensors(self, columns: Sequence[int]) -> "Traces":
-        tally = Availability._make(counts[columns] for counts in self.tally)
+        tally = Tally._make(counts[columns] for counts in self.tally)
         return self._replace(points=self.points.take((slice(None), columns)), tally=tally)
 
     def sensor(self, place: int) -> Points:
@@ -147,7 +142,7 @@ class Traces(NamedTuple):
             time, marks, points = time[order], marks[order], points.take(order)
         steps = time // step
         starts = np.flatnonzero(np.r_[True, steps[1:] != steps[:-1]])
-        gravity = np.nan_to_num(np.minimum(np.abs(points.sigmas), _MOST_SIGMAS)).astype(float)
+        gravity = np.nan_to_num(np.minimum(np.abs(points.sigmas), _MOST_SIGMAS))
         gravity += (points.why & ALERTING > 0) * (2 * _MOST_SIGMAS)
         gravity[np.isnan(points.value)] = np.nan
         extremes = (np.fmin, points.value), (np.fmax, points.value), (np.fmax, gravity)

@@ -31,7 +31,8 @@ def pack(state: State) -> bytes:
 
 
 def unpack(blob: bytes) -> State:
-    text, _, arrays = bytes(unseal(blob)).partition(b"\n")
+    data, cut = unseal(blob), blob.index(b"\n")
+    text, arrays = blob[:cut], data[cut + 1 :]
 
     def take_up(mapping: dict[str, Any]) -> Any:
         if _ARRAY not in mapping:

@@ -1,7 +1,7 @@
 """Readings with their verdicts, as the store keeps them: fixed-width rows that join end to end."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,6 +66,11 @@ def _cells(data: memoryview, readings: int, sensors: int) -> NDArray[Any]:
     return cells.reshape(readings, sensors)
 
 
+def _stacked(tables: Iterable[NDArray[Any]], sensors: int) -> NDArray[Any]:
+    """Joined as bytes, since np.concatenate would copy them field by field."""
+    return np.frombuffer(bytearray().join(x.data for x in tables), CELL).reshape(-1, sensors)
+
+
 class Records(NamedTuple):
     head: NDArray[Any]
     body: NDArray[Any]
@@ -94,19 +99,21 @@ class Records(NamedTuple):
     ) -> "Records":
         """Join encoded rows, each a count and what `encode` gave, and put the columns in order."""
         head = np.frombuffer(bytearray().join(unseal(row[1]) for row in rows), HEAD)
-        body = np.concatenate([_cells(unseal(row[2]), row[0], len(stored)) for row in rows])
+        tables = (_cells(unseal(row[2]), row[0], len(stored)) for row in rows)
         extras, start = np.full(len(head), None), 0
         for count, _, _, text in rows:
             if text:
                 extras[start : start + count] = json.loads(bytes(unseal(text)))
             start += count
-        if stored != wanted:
-            source, body = body, np.full((len(head), len(wanted)), _ABSENT)
-            places = {column: place for place, column in enumerate(stored)}
-            kept = {column: place for place, column in enumerate(wanted) if column in places}
-            body[:, list(kept.values())] = source[:, [places[column] for column in kept]]
-            for row in extras.nonzero()[0]:
-                extras[row] = {c[0]: extras[row][c[0]] for c in kept if c[0] in extras[row]} or None
+        if stored == wanted:
+            return cls(head, _stacked(tables, len(wanted)), extras)
+        places = {column: place for place, column in enumerate(stored)}
+        kept = [column for column in wanted if column in places]
+        sources = [places.get(column, 0) for column in wanted]
+        body = _stacked((table.take(sources, axis=1) for table in tables), len(wanted))
+        body[:, [column not in places for column in wanted]] = _ABSENT
+        for row in extras.nonzero()[0]:
+            extras[row] = {c[0]: extras[row][c[0]] for c in kept if c[0] in extras[row]} or None
         return cls(head, body, extras)
 
     def encode(self) -> tuple[bytes, bytes, bytes | None]:

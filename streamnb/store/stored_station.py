@@ -273,6 +273,11 @@ class StoredStation:
         """The readings of each of some ascending ranges of `seq`, as given and as they stand."""
         return reread(self.config, archive or self.archive, self._checkpoints, parts)
 
+    def history_of(self, config: StationConfig, parts: Iterable[range]) -> Iterator[Reread]:
+        """Quicker than `history`: of only the sensors in `config`, which is a part of its own."""
+        archive = Archive(self._store, self.id, columns_of(config))
+        return reread(config, archive, self._checkpoints, parts)
+
     def _invalidate(self, seq: int) -> None:
         self._checkpoints.invalidate_after(seq)
         self.relearning = True

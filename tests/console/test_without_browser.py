@@ -14,7 +14,6 @@ from streamnb.console import Address
 from streamnb.console.app import create_app
 from streamnb.console.doubts import doubt
 from streamnb.console.holdbacks import find_holdbacks
-from streamnb.console.reader import StoreReader
 from streamnb.errors import StreamnbError
 from streamnb.readings.block import Why
 from streamnb.readings.units import HOUR
@@ -32,7 +31,7 @@ PATHS = "", "station", "sensor", "review", "alarms", "readings", "correct", "cha
 
 
 def client_of(config):
-    app = create_app(config, Address("127.0.0.1", 0), StoreReader(config))
+    app = create_app(config, Address("127.0.0.1", 0))
     app.testing = True
     return app.test_client()
 
@@ -171,12 +170,13 @@ def test_with_no_model_a_value_is_held_against_its_past():
 
 def test_trends_and_alarms_are_held_back_but_not_a_passing_deviation():
     streaks = [
-        Streak(1, "deviation", 10, 10, range(10, 11)),
-        Streak(1, "deviation", 20, 24, range(20, 25)),
-        Streak(2, "trend", 40, 80, range(40, 81)),
-        Streak(1, "deviation", 99, 99, range(99, 100)),
+        Streak("pressure", "deviation", 10, 10, range(10, 11)),
+        Streak("pressure", "deviation", 20, 24, range(20, 25)),
+        Streak("temperature", "trend", 40, 80, range(40, 81)),
+        Streak("pressure", "deviation", 99, 99, range(99, 100)),
     ]
-    attendance = Attendance(None, None, streaks, [100] * 3, alarm_on=[(0, 1), (22, 27)])
+    counts = dict.fromkeys(station_config().names, 100)
+    attendance = Attendance(None, None, streaks, counts, alarm_on=[(0, 1), (22, 27)])
     found = find_holdbacks(station_config(), attendance, [], range(100))
     assert [(x.sensor, x.start, x.stop, x.default) for x in found] == [
         ("", 0, 2, "all"),

@@ -115,7 +115,6 @@ def test_the_journal_agrees_with_the_readings_in_any_period_and_after_any_change
     bench, monkeypatch
 ):
     monkeypatch.setattr(journal, "_STRETCH_VALUES", 2000)
-    monkeypatch.setattr(journal, "_LEAST_STEPS", 4)
     site, kept = bench(with_sensors(sum={"formula": "sum_over(pressure, '3h')"})), Journal()
     rows = readings(0, 1500, None)
     rows[777] = reading(777, None, 500)

@@ -11,10 +11,10 @@ from tests.stations import NOW, station_config
 times = st.integers(EARLIEST, LATEST) | st.integers(-50, 50)
 
 
-def traces_of(time, value, **sensor):
+def traces_of(time, value, step):
     block = Block.of(np.arange(len(time)), np.array(value)[:, None])
-    verdicts = Station(station_config({"a": sensor})).process(block, NOW)
-    return Traces.of(verdicts, np.array(time), block.values, [0])
+    verdicts = Station(station_config({"a": {}})).process(block, NOW)
+    return Traces.of(verdicts, np.array(time), block.values, step)
 
 
 @given(times, times, st.integers(2, 2000))
@@ -32,9 +32,7 @@ def test_each_step_keeps_its_extremes_in_any_order_and_cut(rows, size):
     time, value = map(np.array, zip(*rows, strict=True))
     step = step_for(int(time.min()), int(time.max()), 8)
     parts = [
-        traces_of(time[first : first + size], value[first : first + size]).thinned(
-            max(step // 4, 1)
-        )
+        traces_of(time[first : first + size], value[first : first + size], max(step // 4, 1))
         for first in range(0, len(rows), size)
     ]
     whole = Traces.join(parts, step)
@@ -47,6 +45,6 @@ def test_each_step_keeps_its_extremes_in_any_order_and_cut(rows, size):
 
 
 def test_an_alert_between_the_extremes_is_kept():
-    traces = traces_of([0, 1, 2, 3], [0, 9, 4, 5])
-    traces.points.why[2] |= Why.DEVIATES
+    traces = traces_of([0, 1, 2, 3], [0, 9, 4, 5], 1)
+    traces.points.why[traces.points.time == 2] |= Why.DEVIATES
     assert traces.thinned(4).sensor(0).value.tolist() == [0, 9, 4]

@@ -40,7 +40,9 @@ _CONCERNS = (
 
 def _survey(station: StoredStation, start: int, stop: int) -> tuple[Digest, list[Holdback]] | None:
     reader, config = console().reader, station.config
-    if (digest := reader.digest(station, start, stop, config.names, _COARSE_STEPS)) is None:
+    # With one page of sensors, this one pass over the store serves their charts too.
+    steps = _STEPS if len(config.names) <= _SENSORS_A_PAGE else _COARSE_STEPS
+    if (digest := reader.digest(station, start, stop, config.names, steps)) is None:
         return None
     first, last = digest.traces.span
     with reader.trail(station.name) as trail:
@@ -104,7 +106,7 @@ def _under_review(
         lanes = {
             f"own_{kind}": frame.lane((x.start, x.stop) for x in own if x.kind == kind)
             for kind in _CONCERNS[:3]
-        } | sensor_lanes(digest, frame, config.names.index(name))
+        } | sensor_lanes(digest, frame, name)
         chart = Chart.of(config, name, points, frame) if len(points.time) else None
         charts[name] = chart, lanes, digest.traces.tally.restated[place]
     return {

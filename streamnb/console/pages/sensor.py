@@ -32,11 +32,11 @@ _STEPS = 1000
 _MOST_LISTED = 20
 
 
-def sensor_lanes(digest: Digest, frame: Frame, column: int) -> dict[str, str]:
+def sensor_lanes(digest: Digest, frame: Frame, sensor: str) -> dict[str, str]:
     """Bars for the labels that a sensor has of its own."""
     periods = defaultdict(list)
     for streak in digest.attendance.streaks:
-        if streak.column == column and streak.kind.startswith("own_"):
+        if streak.sensor == sensor and streak.kind.startswith("own_"):
             periods[streak.kind].append((streak.first, streak.last))
     return {kind: frame.lane(each) for kind, each in periods.items()}
 
@@ -92,7 +92,7 @@ def _drawn(
         "frame": frame,
         "chart": own,
         "loads": list(filter(None, loads)),
-        "lanes": alarms | station_wide | sensor_lanes(digest, frame, config.names.index(names[0])),
+        "lanes": alarms | station_wide | sensor_lanes(digest, frame, names[0]),
         "tally": traces.tally,
     }
 
