@@ -119,9 +119,8 @@ def main():
     with ExitStack() as stack:
         folder = Path(*sys.argv[1:2] or [stack.enter_context(tempfile.TemporaryDirectory(dir="."))])
         narrow, wide = (pages(folder / str(sensors), sensors) for sensors in (6, 300))
-    print(
-        "| | 6 sensors, first page | Again | 300 sensors, first page | Again |\n|---|---|---|---|---|"
-    )
+    print("| | 6 sensors, first page | Again | 300 sensors, first page | Again |")
+    print("|---" * 5 + "|")
     for name in narrow:
         print(f"| {name} | {narrow[name]} | {wide[name]} |", flush=True)
     print("Live: {:,.0f} msg/s alone, {:,.0f} with the console in use.".format(*live_rates()))

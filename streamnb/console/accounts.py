@@ -25,12 +25,16 @@ _MOST_CHARACTERS = 1000
 
 
 class Accounts:
-    """A password is held in memory while its owner is signed in, as each command needs it."""
+    """A password is held in memory while its owner is signed in.
+
+    Each command connects anew with it, so a changed password takes effect at once, and a restart
+    of the broker signs nobody out.
+    """
 
     def __init__(self, config: Config, public: bool) -> None:
         mqtt, self._config = config.mqtt, config
         self.needed_to_act = public or bool(mqtt.username or (mqtt.tls and mqtt.tls.cert_file))
-        self._sessions: dict[str, tuple[Login, float]] = {}
+        self._sessions: dict[str, tuple[Login, threading.Timer]] = {}
         self._tries: Counter[tuple[str, str]] = Counter()
         self._window = 0.0
         self._lock = threading.Lock()
@@ -51,22 +55,25 @@ class Accounts:
                 raise LoginError("there have been too many tries; wait a minute")
             self._tries.update(keys)
         check_login(self._config.mqtt, login, _STATUS_WITHIN)
+        token = secrets.token_urlsafe()
+        # By a timer, so that the password goes on time even if no page is asked for again.
+        expiry = threading.Timer(_SIGNED_IN_FOR, self.sign_out, [token])
+        expiry.daemon = True
         with self._lock:
             self._tries.subtract(keys)
-            token = secrets.token_urlsafe()
-            self._sessions[token] = login, time.monotonic() + _SIGNED_IN_FOR
+            self._sessions[token] = login, expiry
+        expiry.start()
         log.info("%r signed in", login.name)
         return token
 
     def sign_out(self, token: str | None) -> None:
-        with self._lock:
-            self._sessions.pop(token or "", None)
+        if found := self._sessions.pop(token or "", None):
+            _, expiry = found
+            expiry.cancel()
 
     def login_of(self, token: str | None) -> Login | None:
-        with self._lock:
-            now = time.monotonic()
-            self._sessions = {key: each for key, each in self._sessions.items() if each[1] > now}
-            return self._sessions[token][0] if token in self._sessions else None
+        login, _ = self._sessions.get(token or "", (None, None))
+        return login
 
     def send(self, login: Login | None, station: str, body: dict[str, Any]) -> str:
         """The answer, or StreamnbError. With no login, it goes as the command line's would."""

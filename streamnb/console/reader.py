@@ -74,9 +74,8 @@ class StoreReader:
 
     def _load(self, store: Store, name: str, model: bool) -> StoredStation:
         station = StoredStation(store, name, self._config.store, model)
-        trends = [each for each in station.alarms.view()["alarms"] if each["cause"] == "trend"]
-        # Of an alarm since the last snapshot, only the model can tell the rate.
-        if not model and any(each["rate"] is None for each in trends):
+        # Only the model can tell how far a trend has come.
+        if not model and any(x["cause"] == "trend" for x in station.alarms.view()["alarms"]):
             return StoredStation(store, name, self._config.store)
         return station
 

@@ -8,7 +8,7 @@ from streamnb.reports.pages import furnish
 from streamnb.reports.period import period_report, report_station
 from streamnb.reports.replay import Replay, realistic_delay
 from streamnb.reports.report import Report
-from streamnb.reports.summary import replay_lines
+from streamnb.reports.summary import performance_of, replay_lines, too_wide
 from streamnb.reports.traces import Points
 from streamnb.reports.verdict_csv import VerdictWriter
 
@@ -24,8 +24,10 @@ __all__ = [
     "VerdictWriter",
     "export_station",
     "furnish",
+    "performance_of",
     "period_report",
     "realistic_delay",
     "replay_lines",
     "report_station",
+    "too_wide",
 ]

@@ -14,7 +14,7 @@ from streamnb.store import Reread
 _SLOT = 15 * MINUTE
 """Every zone's days begin at the start of one."""
 _FINDINGS = {"deviation": Why.DEVIATES, "limit": ACTION, "warning": WARNING, "trend": Why.TREND}
-_OWN_LABELS = {"own_normal": NORMAL, "own_alert": ALERT, "own_none": UNLABELLED}
+_OWN_LABELS = {"normal": NORMAL, "alert": ALERT, "none": UNLABELLED}
 
 
 class Streak(NamedTuple):
@@ -82,6 +82,10 @@ class Attendance(NamedTuple):
             totals = {sensor: totals[sensor] + size for sensor, size in sizes.items()}
         whole = np.concatenate(slots), np.concatenate(present)
         return cls(*whole, list(joined.values()), totals, [*chain(*alarm_on)])
+
+    def own_labels(self) -> list[tuple[str, str, int, int]]:
+        """Each sensor, label, first and last time where a sensor has a label of its own."""
+        return [(x.sensor, x.kind, x.first, x.last) for x in self.streaks if x.kind in _OWN_LABELS]
 
     def days(self, place: int | None, midnights: Times) -> Times:
         """The numbers of the days on which a sensor, or any, gave a value."""

@@ -41,9 +41,18 @@ class Frame(NamedTuple):
         lanes = {name: bars(x, marks >> bit & 1 > 0) for bit, name in enumerate(MARKS)}
         return cls(across, across.time_ticks(zone), lanes)
 
-    def lane(self, periods: Iterable[tuple[int, int]]) -> str:
-        """Bars over periods of time."""
-        return spans(self.across(np.array([*periods], np.int64).reshape(-1, 2)))
+    def sensor_lanes(
+        self, periods: Iterable[tuple[str, str, int, int | None]]
+    ) -> dict[str, dict[str, str]]:
+        """Bars by sensor and kind. Each period is those two, a start, and an end or None."""
+        edges: dict[str, dict[str, list[tuple[float, float]]]] = {}
+        for sensor, kind, start, end in sorted(periods, key=lambda each: each[1]):
+            own = edges.setdefault(sensor, {}).setdefault(f"own_{kind}", [])
+            own.append((start, self.across.high if end is None else end))
+        return {
+            sensor: {kind: spans(self.across(np.array(each))) for kind, each in kinds.items()}
+            for sensor, kinds in edges.items()
+        }
 
 
 class Panel(NamedTuple):
@@ -116,11 +125,11 @@ def _values(points: Points, across: Axis, limits: dict[str, float]) -> Panel:
         "dots alerts": dots(across, up, points.time, _alerts(points, value)),
     }
     drawn = ((int(up(x)), name, x) for name, x in limits.items() if up.low < x < up.high)
-    return Panel(up, up.ticks(5), paths, tuple(drawn))
+    return Panel(up, up.ticks(6), paths, tuple(drawn))
 
 
 def _against_load(points: Points, values: Panel) -> Panel | None:
-    load, up = points.load.astype(float), values.up
+    load, up = points.load, values.up
     if np.isnan(load).all():
         return None
     across = Axis.around(load, 0, _LOAD_WIDTH)
@@ -138,7 +147,7 @@ def _squeeze(sigmas: Any) -> Any:
 
 
 def _deviations(points: Points, across: Axis) -> Panel | None:
-    if np.isnan(sigmas := points.sigmas.astype(float)).all():
+    if np.isnan(sigmas := points.sigmas).all():
         return None
     largest = np.nanmax(np.abs(sigmas))
     edge = next((edge for edge in (10, 30, 100, 300) if largest <= edge), _MOST_SIGMAS)
@@ -153,7 +162,7 @@ def _deviations(points: Points, across: Axis) -> Panel | None:
 
 
 def _change(points: Points, across: Axis) -> Panel | None:
-    if np.isnan(change := points.change.astype(float)).all():
+    if np.isnan(change := points.change).all():
         return None
     up = Axis.around(np.r_[change, 0], HEIGHT, 0)
     return Panel(up, up.ticks(3), {"line": line(across(points.time), up, change)})

@@ -67,7 +67,11 @@ def furnish(environment: "jinja2.Environment", zone: tzinfo, seconds: bool = Fal
         described=lambda entry: describe_entry(entry, clock),
     )
     environment.globals.update(
-        version=version("streamnb"), zone=str(zone), band=BAND, layout=charts
+        version=version("streamnb"),
+        zone=str(zone),
+        band=BAND,
+        layout=charts,
+        sensor_header=summary.SENSOR_HEADER,
     )
 
 

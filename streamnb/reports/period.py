@@ -14,6 +14,7 @@ from streamnb.readings.units import DAY, SECOND
 from streamnb.reports.charts import Frame, sensor_charts
 from streamnb.reports.journal import Digest, Journal
 from streamnb.reports.pages import fitted, report_template, steps_for
+from streamnb.reports.summary import performance_of, sensor_rows
 from streamnb.reports.traces import Points
 from streamnb.store import StoredStation, Trail, open_store
 
@@ -65,7 +66,7 @@ def report_station(config: Config, name: str, start: int, stop: int) -> str:
     with open_store(config.state_dir, write=False) as store, store.explained():
         if name not in (stored := store.stations()):
             raise StreamnbError(f"nothing is stored for {name!r}; {suggest(name, stored)}")
-        station, trail = StoredStation(store, name, config.store, model=False), Trail(name)
+        station, trail = StoredStation(store, name, config.store), Trail(name)
         trail.catch_up(store)
         return period_report(station, Journal(), trail, start, stop, config.zone)
 
@@ -73,7 +74,7 @@ def report_station(config: Config, name: str, start: int, stop: int) -> str:
 def period_report(
     station: StoredStation, journal: Journal, trail: Trail, start: int, stop: int, zone: tzinfo
 ) -> str:
-    """EARLIEST and LATEST stand for the first and the last reading."""
+    """EARLIEST and LATEST stand for the first and the last reading. `station` has its model."""
     config, now = station.config, time.time_ns()
     digest = journal.read(station, start, stop, config.names, steps_for(len(config.names)))
     if digest is None:
@@ -99,19 +100,27 @@ def period_report(
         "dropped": [
             span for span in station.retention.dropped if span[0] < stop and span[1] >= start
         ],
-        "trail_events": {entry.event for entry in trail.entries.values()},
+        "trained": any(entry.event == "train" for entry in trail.entries.values()),
+        "sensor_rows": _watched(station, now),
         "most": MAX_LISTED,
     }
     template = report_template("period.html", zone, seconds=stop - start < DAY)
-    alarmed = {episode.sensor for episode in episodes}
+    lanes = frame.sensor_lanes((x.sensor, x.kind, x.since, x.ended) for x in episodes)
 
     def render(coarser: int) -> str:
         traces = digest.traces.thinned(digest.traces.step * coarser)
-        return template.render(
-            facts, traces=traces, charts=sensor_charts(config, traces, frame, alarmed)
-        )
+        charts = sensor_charts(config, traces, frame, first=lanes)
+        return template.render(facts, traces=traces, charts=charts, lanes=lanes)
 
     return fitted(render)
+
+
+def _watched(station: StoredStation, now: int) -> list[tuple[str, ...]]:
+    config, standing = station.config, station.summary(now)
+    names = (name for name in config.responses if config.sensors[name].kind == "gauge")
+    gauges = {name: performance_of(standing["sensors"][name]) for name in names}
+    trending = {sensor for sensor, cause in station.alarms.active() if cause == "trend"}
+    return sensor_rows(config, gauges, trending)
 
 
 def _midnights(start: int, stop: int, zone: tzinfo) -> Times:

@@ -20,14 +20,14 @@ class Report:
     """Give it every block of a replay's verdicts, then render it.
 
     Args:
-        thresholds: Whether to replay at other thresholds too, which takes time, and tells little
-            of a history with no alert labels.
+        thresholds: Whether to score other thresholds too, which tells little of a history with no
+            alert labels.
     """
 
     def __init__(self, replay: Replay, thresholds: bool = True) -> None:
         self._replay = replay
         self._evidence = Evidence(replay.config)
-        self._thresholds = Thresholds(replay) if thresholds else None
+        self._thresholds = Thresholds(replay.config.model.miss_cost) if thresholds else None
 
     def add(self, verdicts: Verdicts) -> None:
         """Take in the verdicts that the replay has just given."""
@@ -69,13 +69,12 @@ class Report:
             "counts": summary.counts(scores),
             "figures": summary.figures(scores),
             "caveat": summary.caveat(scores),
-            "sensor_header": summary.SENSOR_HEADER,
-            "sensor_rows": summary.sensor_rows(self._replay),
+            "sensor_rows": summary.replay_rows(self._replay),
             "alarms": alarms,
             "trends": evidence.trends,
             "trend_count": evidence.trend_count,
             "events": evidence.events.entries(),
-            "thresholds": sorted(self._thresholds.scores.items()) if self._thresholds else [],
+            "thresholds": self._thresholds.scores if self._thresholds else {},
             "frame": frame,
             "alarm_numbers": numbers,
         }

@@ -1,9 +1,10 @@
 """Scores in words, for the terminal and the report alike."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
-from streamnb.config import SensorConfig
+from streamnb.config import SensorConfig, StationConfig
 from streamnb.readings.block import ALERT, NORMAL, UNKNOWN, UNLABELLED, Performance
 from streamnb.readings.units import format_duration
 from streamnb.readings.values import aligned
@@ -115,17 +116,30 @@ def too_wide(sensor: SensorConfig, performance: Performance) -> bool:
     return unexplained or performance.smallest_step > _USUAL_RANGE * performance.spread
 
 
-def sensor_rows(replay: Replay) -> list[tuple[str, ...]]:
-    """Under SENSOR_HEADER: how well each gauge is watched at the end of the history."""
+def performance_of(standing: dict[str, Any]) -> Performance:
+    """From one sensor of a station's summary."""
+    found = (standing[key] for key in Performance._fields)
+    return Performance._make(math.nan if each is None else each for each in found)
+
+
+def sensor_rows(
+    config: StationConfig, gauges: dict[str, Performance], trending: Collection[str]
+) -> list[tuple[str, ...]]:
+    """Under SENSOR_HEADER: how well each gauge is watched."""
     rows = []
-    for name, performance in replay.performance().items():
-        sensor = replay.config.sensors[name]
+    for name, performance in gauges.items():
+        sensor = config.sensors[name]
         sizes = performance.forecast_error, performance.smallest_step, performance.smallest_creep
         notes = ["band too wide to be of use"] * too_wide(sensor, performance)
-        if (name, "trend") in replay.active_alarms():
+        if name in trending:
             notes.append(f"trend of {performance.change:+.3g}, at {performance.rate:+.3g} a year")
         rows.append((name, sensor.unit or "", *(shown(x, ".3g") for x in sizes), "; ".join(notes)))
     return rows
+
+
+def replay_rows(replay: Replay) -> list[tuple[str, ...]]:
+    """`sensor_rows` at the end of the history."""
+    return sensor_rows(replay.config, replay.performance(), replay.trending())
 
 
 def replay_lines(replay: Replay) -> list[str]:
@@ -133,6 +147,6 @@ def replay_lines(replay: Replay) -> list[str]:
     scores, delay = replay.scores, replay.label_delay
     rows = [*counts(scores), *figures(scores), Figure("Label delay", duration(delay))]
     lines = [f"{name:<28} {value:>10}  {detail}".rstrip() for name, value, detail in rows]
-    if sensors := sensor_rows(replay):
+    if sensors := replay_rows(replay):
         lines += ["", *aligned([SENSOR_HEADER, *sensors], "<<>>><")]
     return [*lines, "", warning] if (warning := caveat(scores)) else lines

@@ -2,6 +2,7 @@ import csv
 import re
 import sys
 
+import numpy as np
 import pytest
 import yaml
 from click.testing import CliRunner
@@ -10,17 +11,18 @@ from streamnb.cli import main
 from streamnb.demo import simulate
 from streamnb.readings.block import LABEL_NAMES, STATUS_NAMES
 from streamnb.readings.times import format_times
+from streamnb.readings.units import DAY
 from streamnb.station import Station
 
 DAM = simulate(800)
 
 
-def write_history(path, labelled=True):
+def write_history(path, labelled=True, dam=DAM):
     with path.open("w", newline="") as stream:
         writer = csv.writer(stream)
-        writer.writerow(["time", *DAM.config.names, *["label"] * labelled])
+        writer.writerow(["time", *dam.config.names, *["label"] * labelled])
         for time, values, label in zip(
-            format_times(DAM.block.time), DAM.block.values.tolist(), DAM.block.label, strict=True
+            format_times(dam.block.time), dam.block.values.tolist(), dam.block.label, strict=True
         ):
             writer.writerow([time, *values, *[LABEL_NAMES[label]] * labelled])
 
@@ -74,6 +76,63 @@ def test_without_labels_it_says_that_nothing_was_learned(folder):
     assert "800 labelled normal" in said
     assert "nothing was learned" not in said
     assert "taken to be normal" in (folder / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("readings", "arguments", "delay"),
+    [
+        (401, [], "0 s"),
+        (401, ["--label", "normal"], "10 days"),
+        (1601, ["--label", "normal"], "30 days"),
+        (401, ["--label", "normal", "--label-delay", "2d"], "2 days"),
+    ],
+)
+def test_the_label_delay_is_printed_and_used(folder, readings, arguments, delay):
+    dam = simulate(readings)
+    write_history(folder / "dam.csv", dam=dam)
+    assert re.search(rf"Label delay +{delay}\n", replay(*arguments, "--out", "out.csv").stdout)
+    station = Station(dam.config, label_delay=int(delay.split()[0]) * DAY)
+    statuses = [STATUS_NAMES[code] for code in station.process(dam.block, 2 * 10**18).status]
+    assert [row["status"] for row in read(folder / "out.csv")] == statuses
+
+
+def test_time_in_alarm_is_the_share_of_readings_with_the_alarm_on(folder):
+    said = replay("--out", "out.csv").stdout
+    share = sum(row["alarm"] == "true" for row in read(folder / "out.csv")) / 800
+    assert share > 0.05
+    assert re.search(rf"Time in alarm +{share:.1%}", said)
+
+
+def test_it_tells_how_well_each_gauge_is_watched(folder):
+    dam = simulate(1200, step=DAY, faults=[])
+    # Its loads explain nothing of the last gauge.
+    dam.block.values[:, -1] = np.random.default_rng(0).normal(size=1200)
+    write_history(folder / "dam.csv", dam=dam)
+    said = replay().stdout
+    assert re.search("Forecast error +Smallest step +Smallest creep a year", said)
+    row = re.search(r"seepage_pressure +kPa +(\S+) +(\S+) +(\S+) *\n", said)
+    error, step, creep = map(float, row.groups())
+    assert 0.5 < error < 1.2  # its noise is 0.6 kPa
+    assert 3 * error < step < 6 * error
+    assert error < creep < 10 * error
+    assert re.findall(r"(\w+) .*band too wide to be of use", said) == ["crest_displacement"]
+
+
+def test_a_short_history_gives_no_smallest_creep():
+    assert re.search(r"drain_flow +L/min +[\d.]+ +[\d.]+ +n/a", replay().stdout)
+
+
+def test_a_report_judges_each_reading_once(folder, monkeypatch):
+    judged, process = [], Station.process
+
+    def counted(self, block, *rest):
+        judged.append(len(block.time))
+        return process(self, block, *rest)
+
+    monkeypatch.setattr(Station, "process", counted)
+    replay("--report", "report.html")
+    assert "Events with an alert" in (folder / "report.html").read_text(encoding="utf-8")
+    assert sum(judged) == 800
 
 
 def test_label_normal_leaves_alert_labels_alone():

@@ -4,6 +4,7 @@ import gzip
 import json
 import math
 import re
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +12,22 @@ import pytest
 
 from streamnb.config import MqttConfig, SensorConfig, parse_config
 from streamnb.console import Address
+from streamnb.console.accounts import Accounts
 from streamnb.console.app import create_app
 from streamnb.console.doubts import doubt
 from streamnb.console.holdbacks import find_holdbacks
+from streamnb.demo import simulate
+from streamnb.demo.dam import Fault
 from streamnb.errors import StreamnbError
-from streamnb.readings.block import Why
-from streamnb.readings.units import HOUR
-from streamnb.reports import Attendance
+from streamnb.readings.times import EARLIEST, LATEST, format_times
+from streamnb.readings.units import DAY
+from streamnb.reports import Attendance, report_station
 from streamnb.reports.attendance import Streak
 from streamnb.service import Login, LoginError, check_login, local_user
-from streamnb.station.modelling import Modelling
 from streamnb.store import FILE
 from tests.pages import Page
-from tests.servers import Client
-from tests.stations import START, at, reading, readings, station_config, with_sensors
+from tests.servers import Client, wait_for
+from tests.stations import at, reading, readings, station_config, with_sensors
 from tests.store.stores.make import CONFIG, rows
 
 PATHS = "", "station", "sensor", "review", "alarms", "readings", "correct", "changes", "report"
@@ -140,26 +143,51 @@ def test_a_review_cannot_leap_over_readings_and_is_wary_of_what_was_not_judged(b
     assert "pressure mostly not judged" in text
 
 
-def test_a_trend_is_drawn_reported_and_left_out_for_its_sensor(bench, monkeypatch):
-    judge = Modelling.process
+def test_a_creep_that_the_detector_finds_is_shown_reported_and_left_out_for_its_sensor(bench):
+    creep = Fault("seepage_pressure", 1200, 500, 15, creep=True)  # 9 kPa, at 6.6 a year
+    dam = simulate(1700, step=DAY, responses=1, faults=[creep])
+    site = bench({"stations": {"dam": {"sensors": dam.settings["sensors"]}}})
+    sent = [
+        dict(zip(dam.config.names, values, strict=True), time=time)
+        for time, values in zip(
+            format_times(dam.block.time), dam.block.values.tolist(), strict=True
+        )
+    ]
+    site.send([row | {"label": "normal"} for row in sent[:1000]])
+    site.stored.save()  # so the trend begins after the last snapshot
+    site.send([row | {"label": "normal"} for row in sent[1000:-30]] + sent[-30:])
+    now = site.stored.summary(0)["sensors"]["seepage_pressure"]
+    assert 4 < now["change"] < 9
+    assert 4 < now["rate"] < 9
+    change, rate = (f"{now[key]:+.3g}" for key in ("change", "rate"))
+    step, least = (f"{now[key]:.3g}" for key in ("smallest_step", "smallest_creep"))
 
-    def with_a_trend(self, block, timing):
-        """In `pressure`: 1 kPa every 100 hours, and a warning from 2 kPa."""
-        judgement = judge(self, block, timing)
-        change = np.outer((block.time - START) / HOUR / 100, [np.nan, 1, np.nan])
-        why = judgement.why | (change >= 2) * np.uint16(Why.TREND)
-        return judgement._replace(why=why, change=change, rate=change * 0 + 87.7)
-
-    monkeypatch.setattr(Modelling, "process", with_a_trend)
-    site = bench()
-    site.send(readings(0, 190))
-    site.send(readings(190, 251, None))
     client = client_of(site.config)
-    text = Page(client.get("/sensor?sensor=pressure").text).text
-    assert "Irreversible change, kPa" in text
-    assert re.search(r"changed by \+2\S* kPa, at \+87.7 a year", Page(client.get("/").text).text)
-    assert "+0 to +2.5 kPa trend" in Page(client.get("/report.html").text).text
-    assert '<option value="sensor" selected>' in client.get("/review").text
+    paths = "/", "/sensor?sensor=seepage_pressure", "/review", "/report.html"
+    overview, sensor, review, download = (Page(client.get(path).text) for path in paths)
+    assert "Warning: seepage_pressure , slow trend" in overview.text
+    assert f"changed by {change} kPa, at {rate} kPa a year" in overview.text
+    assert f"would catch {step} kPa Smallest steady creep" in sensor.text
+    assert f"would catch {least} kPa a year" in sensor.text
+    assert "seepage_pressure had a trend" in review.text
+    assert '<option value="sensor" selected>' in review.html
+    report = Page(report_station(site.config, "dam", EARLIEST, LATEST))
+    for page in (download, report):
+        assert f"to {change} kPa trend" in page.text
+        assert f"{step} {least} trend of {change}, at {rate} a year" in page.text
+    for page in (sensor, review, report):
+        assert "Irreversible change, kPa" in page.text
+        assert "its trend" in page.text
+
+
+def test_a_password_is_let_go_on_time_with_no_further_request(bench, monkeypatch):
+    monkeypatch.setattr("streamnb.console.accounts.check_login", lambda *_: None)
+    monkeypatch.setattr("streamnb.console.accounts._SIGNED_IN_FOR", 0.01)
+    accounts, login = Accounts(bench().config, public=True), Login("ann", "secret")
+    token, held = accounts.sign_in(login, None), weakref.ref(login)
+    del login
+    wait_for(lambda: held() is None)
+    assert accounts.login_of(token) is None
 
 
 def test_with_no_model_a_value_is_held_against_its_past():

@@ -57,7 +57,9 @@ def test_trend_alarms_are_listed_with_their_change():
     ]
     report.add(verdicts._replace(changes=changes, change=np.array([[0.5], [1], [1.5]])))
     text = Page(report.render("dam", [], ZoneInfo("UTC"))).text
-    assert "a 2020-01-01 00:00:00 2020-01-01 00:02:00 changed by +1.5 mm, at +0.75 a year" in text
+    assert (
+        "a 2020-01-01 00:00:00 2020-01-01 00:02:00 changed by +1.5 mm, at +0.75 mm a year" in text
+    )
     assert "Irreversible change" in text
     assert "were not tried" in text
 

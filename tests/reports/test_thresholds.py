@@ -1,38 +1,25 @@
 from streamnb.config import StationConfig
 from streamnb.demo import simulate
 from streamnb.demo.dam import Fault
-from streamnb.readings.block import ALERT
+from streamnb.readings.block import ALERT, UNKNOWN
 from streamnb.readings.units import DAY
-from streamnb.reports import Replay, summary
+from streamnb.reports import Replay
 from streamnb.reports.thresholds import Thresholds
 
 
-def test_each_row_is_what_that_setting_would_give():
-    dam = simulate(700, faults=[Fault("drain_flow", 600, 80, 20, creep=True)])
-    settings = dam.settings | {"alarm": {"on_readings": 5}}
-    settings["sensors"]["temperature"] |= {"limits": {"high": 24}}
+def test_each_row_has_the_alerts_of_a_replay_at_that_setting_but_for_unknown_readings():
+    dam = simulate(1900, faults=[Fault("drain_flow", 1800, 80, 20, creep=True)])
+    dam.settings["sensors"]["temperature"] |= {"limits": {"high": 24}}
 
     def replay(cost):
-        return Replay(StationConfig.of(settings | {"model": {"miss_cost": cost}}), DAY)
+        return Replay(StationConfig.of(dam.settings | {"model": {"miss_cost": cost}}), DAY)
 
-    configured = replay(2)
-    thresholds = Thresholds(configured)
-    thresholds.add(configured.process(dam.block))
+    thresholds, verdicts = Thresholds(2), replay(2).process(dam.block)
+    thresholds.add(verdicts)
     for cost, scores in thresholds.scores.items():
-        alone = replay(cost)
-        alone.process(dam.block)
-        assert summary.figures(scores) == summary.figures(alone.scores)
-    alerts = [scores.called(ALERT) for _, scores in sorted(thresholds.scores.items())]
+        alert = (replay(cost).process(dam.block).status == ALERT) & (verdicts.status != UNKNOWN)
+        assert scores.called(ALERT) == alert.sum()
+        assert scores.recall == alert[dam.block.label == ALERT].mean()
+    alerts = [scores.called(ALERT) for scores in thresholds.scores.values()]
     assert alerts == sorted(alerts)
     assert alerts[0] < alerts[-1]
-
-
-def test_all_the_rows_of_a_long_history_stop_at_one_reading(monkeypatch):
-    monkeypatch.setattr("streamnb.reports.thresholds._ENOUGH_VALUES", 100)
-    dam = simulate(400, faults=[Fault("drain_flow", row, 2, 20) for row in range(100, 400, 5)])
-    replay = Replay(dam.config)
-    thresholds = Thresholds(replay)
-    for row in range(0, 400, 100):
-        thresholds.add(replay.process(dam.block.take(slice(row, row + 100))))
-    assert [scores.readings for scores in thresholds.scores.values()] == [200] * 5
-    assert replay.scores.readings == 400

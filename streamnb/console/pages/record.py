@@ -75,7 +75,7 @@ def report() -> str:
 @pages.get("/report.html")
 def download() -> ResponseReturnValue:
     reader = console().reader
-    with reader.station(asked_station()) as station:
+    with reader.station(asked_station(), model=True) as station:
         try:
             page = reader.report(station, *asked_period(EARLIEST, LATEST))
         except CorruptError:

@@ -11,7 +11,6 @@ from streamnb.console.context import act, asked_page, asked_period, asked_statio
 from streamnb.console.holdbacks import Holdback, find_holdbacks
 from streamnb.console.pages.overview import render
 from streamnb.console.pages.record import latest_changes
-from streamnb.console.pages.sensor import sensor_lanes
 from streamnb.readings.block import UNLABELLED
 from streamnb.readings.times import EARLIEST, LATEST, format_time
 from streamnb.reports import Chart, Digest, Frame
@@ -51,9 +50,9 @@ def _survey(station: StoredStation, start: int, stop: int) -> tuple[Digest, list
 
 
 def _by_concern(
-    config: StationConfig, digest: Digest, holdbacks: list[Holdback]
+    config: StationConfig, digest: Digest, holdbacks: list[Holdback], active: set[str]
 ) -> dict[str, list[str]]:
-    """Each sensor with its concerns: the gravest first, then the furthest from expected."""
+    """Each sensor with its concerns: by gravity, then `active` ones, then the furthest off."""
     tally, sigmas = digest.traces.tally, digest.traces.points.sigmas
     furthest = np.fmax.reduce(np.abs(sigmas), initial=0).tolist()
     held = {(each.sensor, each.kind) for each in holdbacks}
@@ -66,7 +65,7 @@ def _by_concern(
         concerns = [concern for concern, true in zip(_CONCERNS, truths, strict=True) if true]
         if furthest[column] > BAND and not concerns:
             concerns = [f"reached {furthest[column]:.1f} σ"]
-        ranked.append((truths, furthest[column], name, concerns))
+        ranked.append((truths, (name in active, furthest[column]), name, concerns))
     ranked.sort(key=lambda each: each[:2], reverse=True)
     return {name: concerns for _, _, name, concerns in ranked}
 
@@ -95,20 +94,19 @@ def _under_review(
     station: StoredStation, whole: Digest, holdbacks: list[Holdback]
 ) -> dict[str, Any]:
     config, (first, last) = station.config, whole.traces.span
-    concerns = _by_concern(config, whole, holdbacks)
+    active = {sensor for sensor, _ in station.alarms.active()}
+    concerns = _by_concern(config, whole, holdbacks, active)
     page, count = asked_page(len(concerns), _SENSORS_A_PAGE)
     names = [*concerns][(page - 1) * _SENSORS_A_PAGE :][:_SENSORS_A_PAGE]
-    digest = console().reader.digest(station, first, last + 1, names, _STEPS) or whole
+    # The main load of the sensor that most needs a look heads every page.
+    load = config.sensors[next(iter(concerns))].explained_by[:1]
+    drawn = list(dict.fromkeys([*names, *load]))
+    digest = console().reader.digest(station, first, last + 1, drawn, _STEPS)
+    assert digest, "the survey found readings in this period"
     frame = Frame.of(digest.traces, first, last, console().config.zone)
-    charts = {}
-    for place, name in enumerate(names):
-        points, own = digest.traces.sensor(place), [x for x in holdbacks if x.sensor == name]
-        lanes = {
-            f"own_{kind}": frame.lane((x.start, x.stop) for x in own if x.kind == kind)
-            for kind in _CONCERNS[:3]
-        } | sensor_lanes(digest, frame, name)
-        chart = Chart.of(config, name, points, frame) if len(points.time) else None
-        charts[name] = chart, lanes, digest.traces.tally.restated[place]
+    points = {name: digest.traces.sensor(place) for place, name in enumerate(drawn)}
+    charts = {n: Chart.of(config, n, each, frame) for n, each in points.items() if len(each.time)}
+    held = [(x.sensor, x.kind, x.start, x.stop) for x in holdbacks]
     return {
         "frame": frame,
         "start": first,
@@ -117,7 +115,11 @@ def _under_review(
         "waiting": int(whole.traces.confusion[UNLABELLED].sum()),
         "concerns": concerns,
         "needing": sum(not {*_CONCERNS}.isdisjoint(each) for each in concerns.values()),
+        "names": names,
+        "loads": [charts[name] for name in load if name in charts],
         "charts": charts,
+        "lanes": frame.sensor_lanes([*held, *digest.attendance.own_labels()]),
+        "restated": dict(zip(drawn, digest.traces.tally.restated, strict=True)),
         "holdbacks": holdbacks,
         "most": _MOST_CHOICES,
         "page": page,

@@ -1,6 +1,5 @@
 """One sensor over a period, and labelling a span of it."""
 
-from collections import defaultdict
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -22,23 +21,14 @@ from streamnb.console.pages.record import latest_changes
 from streamnb.readings.block import NEVER
 from streamnb.readings.times import EARLIEST, LATEST, format_time
 from streamnb.readings.units import DAY, YEAR
-from streamnb.reports import Chart, Digest, Frame
+from streamnb.reports import Chart, Digest, Frame, performance_of, too_wide
 from streamnb.store import Episode
 
 pages = Blueprint("sensor", __name__)
 
-PRESETS = {"day": DAY, "week": 7 * DAY, "month": 31 * DAY, "year": YEAR, "all": LATEST - EARLIEST}
+_PRESETS = {"day": DAY, "week": 7 * DAY, "month": 31 * DAY, "year": YEAR, "all": LATEST - EARLIEST}
 _STEPS = 1000
 _MOST_LISTED = 20
-
-
-def sensor_lanes(digest: Digest, frame: Frame, sensor: str) -> dict[str, str]:
-    """Bars for the labels that a sensor has of its own."""
-    periods = defaultdict(list)
-    for streak in digest.attendance.streaks:
-        if streak.sensor == sensor and streak.kind.startswith("own_"):
-            periods[streak.kind].append((streak.first, streak.last))
-    return {kind: frame.lane(each) for kind, each in periods.items()}
 
 
 @pages.get("/sensor")
@@ -49,7 +39,7 @@ def sensor() -> str:
         name = asked_sensor(config)
         preset = None if {"from", "to"} & {*request.args} else request.args.get("last", "year")
         latest = standing["sensors"][name]["time"] or station.latest
-        reach = PRESETS.get(preset or "", PRESETS["all"])
+        reach = _PRESETS.get(preset or "", _PRESETS["all"])
         start, stop = asked_period(max(min(latest, station.latest) - reach, EARLIEST), LATEST)
         names = [name, *config.sensors[name].explained_by]
         digest = reader.digest(station, start, stop, names, _STEPS) if latest != NEVER else None
@@ -61,6 +51,7 @@ def sensor() -> str:
         start, stop = asked_time("from", first), asked_time("to", last + 1)
         facts |= _drawn(config, names, digest, episodes, start, stop)
     moves = _moves(start, stop) if digest or not preset else {}
+    facts["too_wide"] = too_wide(config.sensors[name], performance_of(standing["sensors"][name]))
     facts["changes"] = latest_changes(station.name, ("label", "approve"))
     return render("sensor.html", episodes=episodes[::-1][:_MOST_LISTED], moves=moves, **facts)
 
@@ -81,18 +72,14 @@ def _drawn(
         else None
         for place, name in enumerate(names)
     )
-    alarms = {
-        f"own_{kind}": frame.lane(
-            (x.since, stop if x.ended is None else x.ended) for x in episodes if x.kind == kind
-        )
-        for kind in ("alarm", "warning", "trend")
-    }
+    alarms = [(x.sensor, x.kind, x.since, x.ended) for x in episodes]
+    lanes = frame.sensor_lanes([*alarms, *digest.attendance.own_labels()]).get(names[0], {})
     station_wide = {name: bars for name, bars in frame.lanes.items() if name != "alert"}
     return {
         "frame": frame,
         "chart": own,
         "loads": list(filter(None, loads)),
-        "lanes": alarms | station_wide | sensor_lanes(digest, frame, names[0]),
+        "lanes": lanes | station_wide,
         "tally": traces.tally,
     }
 
