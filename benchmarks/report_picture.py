@@ -1,39 +1,30 @@
-"""Remake docs/report.png: the top of the report on the simulated dam. Needs Chromium on PATH."""
+"""Remake docs/report.png: the top of a replay's report. Needs Playwright, and Chromium on PATH.
 
-import os
-import shutil
-import subprocess
-import sys
+python -m benchmarks.report_picture
+"""
+
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
 from streamnb.demo import simulate
 from streamnb.reports import Replay, Report
+from tests.servers import chromium
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "report.png"
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --hide-scrollbars --disable-lcd-text "
-    "--window-size=1120,1036"
-)
+WIDTH = 1120
 
 
 def main():
-    browser = shutil.which("chromium") or shutil.which("google-chrome")
-    if not browser:
-        sys.exit("chromium is not on PATH")
-    dam = simulate(2400)
+    dam = simulate(3600)
     replay = Replay(dam.config)
     report = Report(replay)
     report.add(replay.process(dam.block))
-    with TemporaryDirectory() as folder:
-        page = Path(folder, "report.html")
-        page.write_text(report.render("simulated-dam", ["simulated"], ZoneInfo("UTC")), "utf-8")
-        command = [browser, *FLAGS.split(), f"--user-data-dir={folder}", f"--screenshot={PICTURE}"]
-        if hasattr(os, "geteuid") and os.geteuid() == 0:
-            command.append("--no-sandbox")
-        subprocess.run([*command, page.as_uri()], check=True, capture_output=True)
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": WIDTH, "height": 800})
+        page.set_content(report.render("simulated-dam", ["simulated"], ZoneInfo("UTC")))
+        second = page.locator("figure[id]").nth(1).bounding_box()
+        clip = {"x": 0, "y": 0, "width": WIDTH, "height": second["y"] + second["height"] + 10}
+        page.screenshot(path=PICTURE, full_page=True, clip=clip)
     print(f"{PICTURE}: {PICTURE.stat().st_size // 1000} kB")
 
 

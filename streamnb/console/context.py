@@ -1,8 +1,9 @@
 """What every page has to hand, and how it reads its request."""
 
+import time
 from typing import Any, NamedTuple
 
-from flask import abort, current_app, flash, redirect, request, session, url_for
+from flask import abort, current_app, flash, redirect, render_template, request, session, url_for
 from werkzeug import Response
 
 from streamnb.config import Config, StationConfig
@@ -16,6 +17,8 @@ from streamnb.service import Login
 
 _MOST_SHOWN = 600
 """Characters of an answer. It travels in a cookie, which holds 4 kB."""
+
+Standing = dict[str, Any]
 
 
 class Console(NamedTuple):
@@ -32,6 +35,19 @@ def console() -> Console:
 
 def signed_in() -> Login | None:
     return console().accounts.login_of(session.get("token"))
+
+
+def render(template: str, **facts: Any) -> str:
+    """A page, under the banner that says whether the service is watching."""
+    trouble = console().reader.trouble()
+    return render_template(template, trouble=trouble, now=time.time_ns(), **facts)
+
+
+def standing_of(name: str) -> Standing:
+    """For a page that needs nothing else of the station."""
+    reader = console().reader
+    with reader.station(name) as station:
+        return reader.standing(station)
 
 
 def asked_station() -> str:

@@ -33,5 +33,5 @@ def doubt(
     if math.isnan(expected) and sensor.kind == "gauge" and len(past) >= _LEAST_PAST:
         least, most = np.percentile(past, _USUAL)
         if not least - (most - least) <= value <= most + (most - least):
-            return f"is far from its earlier values, of {least:.6g} to {most:.6g}{unit}"
+            return f"is far from its earlier values, mostly {least:.6g} to {most:.6g}{unit}"
     return None

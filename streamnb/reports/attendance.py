@@ -8,6 +8,7 @@ import numpy as np
 
 from streamnb.readings.block import ALERT, NORMAL, UNLABELLED, Mask, Times, Why
 from streamnb.readings.units import MINUTE
+from streamnb.reports.scores import runs_of
 from streamnb.station import ACTION, WARNING
 from streamnb.store import Reread
 
@@ -94,6 +95,5 @@ class Attendance(NamedTuple):
 
 
 def _runs(time: Times, holds: Mask) -> Iterator[tuple[int, int, range]]:
-    edges = np.flatnonzero(np.diff(holds, prepend=False, append=False)).tolist()
-    for start, stop in zip(edges[::2], edges[1::2], strict=True):
+    for start, stop in runs_of(holds):
         yield int(time[start:stop].min()), int(time[start:stop].max()), range(start, stop)

@@ -15,6 +15,8 @@ Pixels: TypeAlias = NDArray[np.int64]
 Ticks: TypeAlias = list[tuple[int, str]]
 
 _MOST_TIME_TICKS = 8
+_LEAST_BAR = 4
+"""In width, so that none hides."""
 _TIME_STEPS = (
     ("s", (1, 5, 15, 30), "%H:%M:%S"),
     ("m", (1, 2, 5, 15, 30), "%H:%M"),
@@ -122,10 +124,10 @@ def dots(across: Axis, up: Axis, x: Floats | Times, y: Floats, grain: int = 3) -
     return "".join(f"m{right} {down}h0" for right, down in steps).replace(" -", "-")
 
 
-def spans(edges: Pixels, least: int = 4) -> str:
-    """A bar one unit high between each pair of edges, `least` wide or more so that none hides."""
+def spans(edges: Pixels) -> str:
+    """A bar one unit high between each pair of edges."""
     pairs = dict.fromkeys(map(tuple, edges.tolist()))
-    return "".join(f"M{left} 0H{max(right, left + least)}V1H{left}z" for left, right in pairs)
+    return "".join(f"M{left} 0H{max(right, left + _LEAST_BAR)}V1H{left}z" for left, right in pairs)
 
 
 def bars(x: Pixels, on: Mask) -> str:

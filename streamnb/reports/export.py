@@ -4,11 +4,12 @@ import csv
 from pathlib import Path
 
 from streamnb.config import Config, SensorConfig, StationConfig
-from streamnb.errors import StreamnbError, suggest
+from streamnb.errors import StreamnbError
 from streamnb.readings.times import format_moment
+from streamnb.reports.stored import station_and_trail
 from streamnb.reports.verdict_csv import VerdictWriter, as_text
 from streamnb.station import Screen
-from streamnb.store import Column, Store, StoredStation, Trail, open_store
+from streamnb.store import AuditEntry, Column, StoredStation
 
 _VALUES_AT_ONCE = 40_000
 
@@ -20,15 +21,12 @@ def export_station(
     readings, audit = folder / "readings.csv", folder / "audit.csv"
     for file in filter(Path.exists, (readings, audit)):
         raise StreamnbError(f"{file} exists; name another folder")
-    with open_store(config.state_dir, write=False) as store, store.explained():
-        if name not in (stored := store.stations()):
-            raise StreamnbError(f"nothing is stored for {name!r}; {suggest(name, stored)}")
-        station = StoredStation(store, name, config.store)
+    with station_and_trail(config, name) as (station, trail):
         folder.mkdir(parents=True, exist_ok=True)
         try:
             return {
                 readings: _readings(station, readings, start, stop),
-                audit: _audit(store, name, audit, start, stop),
+                audit: _audit(trail.concerning(start, stop), audit),
             }
         except BaseException:  # half an export must not pass for a whole one
             readings.unlink(missing_ok=True)
@@ -66,10 +64,7 @@ def _former_name(column: Column, taken: dict[str, SensorConfig]) -> str:
     return name
 
 
-def _audit(store: Store, station: str, file: Path, start: int, stop: int) -> int:
-    trail = Trail(station)
-    trail.catch_up(store)
-    entries = trail.concerning(start, stop)
+def _audit(entries: list[AuditEntry], file: Path) -> int:
     with file.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
         writer.writerow(("time", "station", "event", "by", "detail"))

@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.config import Config
-from streamnb.errors import StreamnbError, suggest
+from streamnb.errors import StreamnbError
 from streamnb.readings.block import Times
 from streamnb.readings.times import EARLIEST, LATEST, format_time
 from streamnb.readings.units import DAY, SECOND
 from streamnb.reports.charts import Frame, sensor_charts
 from streamnb.reports.journal import Digest, Journal
 from streamnb.reports.pages import fitted, report_template, steps_for
+from streamnb.reports.stored import station_and_trail
 from streamnb.reports.summary import performance_of, sensor_rows
 from streamnb.reports.traces import Points
-from streamnb.store import StoredStation, Trail, open_store
+from streamnb.store import StoredStation, Trail
 
 MAX_LISTED = 2000
 """Of each table. Past that a page is of no use, and `export` has them all."""
@@ -63,11 +64,7 @@ class Drift(NamedTuple):
 
 def report_station(config: Config, name: str, start: int, stop: int) -> str:
     """`period_report`, from one moment of the store."""
-    with open_store(config.state_dir, write=False) as store, store.explained():
-        if name not in (stored := store.stations()):
-            raise StreamnbError(f"nothing is stored for {name!r}; {suggest(name, stored)}")
-        station, trail = StoredStation(store, name, config.store), Trail(name)
-        trail.catch_up(store)
+    with station_and_trail(config, name) as (station, trail):
         return period_report(station, Journal(), trail, start, stop, config.zone)
 
 
@@ -119,8 +116,7 @@ def _watched(station: StoredStation, now: int) -> list[tuple[str, ...]]:
     config, standing = station.config, station.summary(now)
     names = (name for name in config.responses if config.sensors[name].kind == "gauge")
     gauges = {name: performance_of(standing["sensors"][name]) for name in names}
-    trending = {sensor for sensor, cause in station.alarms.active() if cause == "trend"}
-    return sensor_rows(config, gauges, trending)
+    return sensor_rows(config, gauges, station.alarms.active())
 
 
 def _midnights(start: int, stop: int, zone: tzinfo) -> Times:

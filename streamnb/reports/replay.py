@@ -6,7 +6,7 @@ from streamnb.config import StationConfig
 from streamnb.readings.block import Block, Performance
 from streamnb.readings.units import DAY
 from streamnb.reports.scores import Scores
-from streamnb.station import Station, Verdicts
+from streamnb.station import AlarmKey, Station, Verdicts
 
 
 class Replay:
@@ -28,9 +28,8 @@ class Replay:
     def performance(self) -> dict[str, Performance]:
         return self._station.detector.performance()
 
-    def trending(self) -> set[str]:
-        """The sensors whose trend warning is on."""
-        return {sensor for sensor, cause in self._station.alarms.active() if cause == "trend"}
+    def active_alarms(self) -> list[AlarmKey]:
+        return self._station.alarms.active()
 
 
 def realistic_delay(span: int) -> int:

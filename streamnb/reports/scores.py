@@ -26,6 +26,13 @@ def ratio(part: float, whole: float) -> float:
     return part / whole if whole else math.nan
 
 
+def runs_of(holds: Mask) -> list[list[int]]:
+    """The start and the stop of each unbroken run of True."""
+    edges = np.flatnonzero(np.diff(holds, prepend=False, append=False))
+    pairs: list[list[int]] = edges.reshape(-1, 2).tolist()
+    return pairs
+
+
 @dataclass(slots=True, eq=False)
 class Run:
     """An unbroken run of readings: an event or an alarm."""
@@ -61,9 +68,8 @@ class Runs:
         """The runs in the latest block."""
 
     def add(self, time: Times, active: Mask, other: Mask, labelled: Mask) -> None:
-        edges = np.flatnonzero(np.diff(active, prepend=False, append=False)).tolist()
         self.pieces = []
-        for first, stop in zip(edges[::2], edges[1::2], strict=True):
+        for first, stop in runs_of(active):
             run = self.open
             if run is None or first:
                 self.count += 1

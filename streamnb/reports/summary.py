@@ -10,6 +10,7 @@ from streamnb.readings.units import format_duration
 from streamnb.readings.values import aligned
 from streamnb.reports.replay import Replay
 from streamnb.reports.scores import Scores
+from streamnb.station import AlarmKey
 
 NO_SCORE = "n/a"
 SENSOR_HEADER = ("Sensor", "Unit", "Forecast error", "Smallest step", "Smallest creep a year", "")
@@ -123,7 +124,7 @@ def performance_of(standing: dict[str, Any]) -> Performance:
 
 
 def sensor_rows(
-    config: StationConfig, gauges: dict[str, Performance], trending: Collection[str]
+    config: StationConfig, gauges: dict[str, Performance], active: Collection[AlarmKey]
 ) -> list[tuple[str, ...]]:
     """Under SENSOR_HEADER: how well each gauge is watched."""
     rows = []
@@ -131,7 +132,7 @@ def sensor_rows(
         sensor = config.sensors[name]
         sizes = performance.forecast_error, performance.smallest_step, performance.smallest_creep
         notes = ["band too wide to be of use"] * too_wide(sensor, performance)
-        if name in trending:
+        if (name, "trend") in active:
             notes.append(f"trend of {performance.change:+.3g}, at {performance.rate:+.3g} a year")
         rows.append((name, sensor.unit or "", *(shown(x, ".3g") for x in sizes), "; ".join(notes)))
     return rows
@@ -139,7 +140,7 @@ def sensor_rows(
 
 def replay_rows(replay: Replay) -> list[tuple[str, ...]]:
     """`sensor_rows` at the end of the history."""
-    return sensor_rows(replay.config, replay.performance(), replay.trending())
+    return sensor_rows(replay.config, replay.performance(), replay.active_alarms())
 
 
 def replay_lines(replay: Replay) -> list[str]:

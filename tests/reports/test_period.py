@@ -111,6 +111,21 @@ def test_a_band_of_an_old_calibration_is_not_drawn_round_new_values(bench):
     )
 
 
+def test_a_chart_reads_only_its_own_sensors_and_only_once(bench, monkeypatch):
+    site, kept, read = bench(with_sensors(head={"formula": "pressure / 10"})), Journal(), []
+    feed(site, readings(0, 50))
+    digest_of = journal.Digest.of
+
+    def noted(config, *rest):
+        read.append(config.names)
+        return digest_of(config, *rest)
+
+    monkeypatch.setattr(journal.Digest, "of", noted)
+    for sensors in (["head", "level"], ["head", "level"], ["head"], ["temperature"]):
+        assert kept.read(site.stored, EARLIEST, LATEST, sensors, 20).sensors == sensors
+    assert read == [("level", "pressure", "head"), ("temperature",)]
+
+
 def test_the_journal_agrees_with_the_readings_in_any_period_and_after_any_change(
     bench, monkeypatch
 ):

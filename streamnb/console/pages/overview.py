@@ -1,22 +1,10 @@
 """Where every station stands, and a station's sensors."""
 
-import time
-from typing import Any
-
 from flask import Blueprint, Response, render_template, request
 
-from streamnb.console.context import asked_station, console
+from streamnb.console.context import Standing, asked_station, console, render, standing_of
 
 pages = Blueprint("overview", __name__)
-
-Standing = dict[str, Any]
-
-
-def render(template: str, **facts: Any) -> str:
-    """A page, under the banner that says whether the service is watching."""
-    return render_template(
-        template, trouble=console().reader.trouble(), now=time.time_ns(), **facts
-    )
 
 
 def _gravity(station: Standing) -> tuple[bool, ...]:
@@ -30,22 +18,16 @@ def _gravity(station: Standing) -> tuple[bool, ...]:
     )
 
 
-def _standing(name: str) -> Standing:
-    reader = console().reader
-    with reader.station(name) as station:
-        return reader.standing(station)
-
-
 @pages.get("/")
 def overview() -> str:
-    stations = sorted(map(_standing, console().reader.names()), key=_gravity, reverse=True)
+    stations = sorted(map(standing_of, console().reader.names()), key=_gravity, reverse=True)
     only = {"station": stations[0], "sensors": _by_need(stations[0])} if len(stations) == 1 else {}
     return render("overview.html", stations=stations, **only)
 
 
 @pages.get("/station")
 def station() -> str:
-    standing = _standing(asked_station())
+    standing = standing_of(asked_station())
     return render(
         "overview.html", stations=[standing], station=standing, sensors=_by_need(standing)
     )
@@ -65,7 +47,7 @@ def _by_need(station: Standing) -> list[str]:
 @pages.get("/pulse")
 def pulse() -> str:
     """The top of any page, for those that do not renew themselves whole."""
-    about = {"station": _standing(asked_station())} if "station" in request.args else {}
+    about = {"station": standing_of(asked_station())} if "station" in request.args else {}
     return render("base.html", **about)
 
 

@@ -9,9 +9,8 @@ from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
 from streamnb.config import StationConfig
-from streamnb.console.context import act, asked_sensor, asked_station, asked_time, console
+from streamnb.console.context import act, asked_sensor, asked_station, asked_time, console, render
 from streamnb.console.doubts import doubt
-from streamnb.console.pages.overview import render
 from streamnb.console.pages.record import latest_changes
 from streamnb.readings.block import Block, Why
 from streamnb.readings.times import EARLIEST, LATEST, SKEW, format_time, parse_time

@@ -8,8 +8,15 @@ from typing import Any
 from flask import Blueprint, abort, request, send_file
 from flask.typing import ResponseReturnValue
 
-from streamnb.console.context import act, asked_page, asked_period, asked_station, console
-from streamnb.console.pages.overview import render
+from streamnb.console.context import (
+    act,
+    asked_page,
+    asked_period,
+    asked_station,
+    console,
+    render,
+    standing_of,
+)
 from streamnb.errors import StreamnbError
 from streamnb.readings.times import EARLIEST, LATEST
 from streamnb.service import can_undo
@@ -36,11 +43,9 @@ def latest_changes(station: str, events: Collection[str]) -> list[AuditEntry]:
 
 
 def _listing(template: str, name: str, oldest_first: list[Any]) -> str:
-    reader, (page, count) = console().reader, asked_page(len(oldest_first), _ROWS_A_PAGE)
-    with reader.station(name) as station:
-        standing = reader.standing(station)
+    page, count = asked_page(len(oldest_first), _ROWS_A_PAGE)
     rows = oldest_first[::-1][(page - 1) * _ROWS_A_PAGE :][:_ROWS_A_PAGE]
-    return render(template, station=standing, rows=rows, page=page, pages=count)
+    return render(template, station=standing_of(name), rows=rows, page=page, pages=count)
 
 
 @pages.get("/alarms")
@@ -67,9 +72,7 @@ def command() -> ResponseReturnValue:
 
 @pages.get("/report")
 def report() -> str:
-    reader = console().reader
-    with reader.station(asked_station()) as station:
-        return render("report-form.html", station=reader.standing(station))
+    return render("report-form.html", station=standing_of(asked_station()))
 
 
 @pages.get("/report.html")

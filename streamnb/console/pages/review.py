@@ -7,9 +7,8 @@ from flask import Blueprint, abort, request
 from flask.typing import ResponseReturnValue
 
 from streamnb.config import StationConfig
-from streamnb.console.context import act, asked_page, asked_period, asked_station, console
+from streamnb.console.context import act, asked_page, asked_period, asked_station, console, render
 from streamnb.console.holdbacks import Holdback, find_holdbacks
-from streamnb.console.pages.overview import render
 from streamnb.console.pages.record import latest_changes
 from streamnb.readings.block import UNLABELLED
 from streamnb.readings.times import EARLIEST, LATEST, format_time

@@ -14,9 +14,9 @@ from streamnb.console.context import (
     asked_station,
     asked_time,
     console,
+    render,
     way_back,
 )
-from streamnb.console.pages.overview import render
 from streamnb.console.pages.record import latest_changes
 from streamnb.readings.block import NEVER
 from streamnb.readings.times import EARLIEST, LATEST, format_time
