@@ -14,7 +14,7 @@ PICTURE = Path(__file__).resolve().parents[1] / "docs" / "console.png"
 
 def main():
     dam = simulate(2000)
-    fault = dam.faults[1]
+    fault = dam.faults[2]
     with (
         running_site(dam.settings) as site,
         serving(site.config, Address(HOST, 0)) as address,

@@ -15,7 +15,7 @@ WIDTH = 1120
 
 
 def main():
-    dam = simulate(3600)
+    dam = simulate(2400)
     replay = Replay(dam.config)
     report = Report(replay)
     report.add(replay.process(dam.block))

@@ -165,4 +165,4 @@ def _change(points: Points, across: Axis) -> Panel | None:
     if np.isnan(change := points.change).all():
         return None
     up = Axis.around(np.r_[change, 0], HEIGHT, 0)
-    return Panel(up, up.ticks(3), {"line": line(across(points.time), up, change)})
+    return Panel(up, up.ticks(5), {"line": line(across(points.time), up, change)})
