@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.config import Config
-from streamnb.errors import StreamnbError, suggest
+from streamnb.errors import StreamnbError
 from streamnb.readings.block import Times
 from streamnb.readings.times import EARLIEST, LATEST, format_time
 from streamnb.readings.units import DAY, SECOND
 from streamnb.reports.charts import Frame, sensor_charts
 from streamnb.reports.journal import Digest, Journal
 from streamnb.reports.pages import fitted, report_template, steps_for
+from streamnb.reports.stored import station_and_trail
+from streamnb.reports.summary import performance_of, sensor_rows
 from streamnb.reports.traces import Points
-from streamnb.store import StoredStation, Trail, open_store
+from streamnb.store import StoredStation, Trail
 
 MAX_LISTED = 2000
 """Of each table. Past that a page is of no use, and `export` has them all."""
@@ -62,18 +64,14 @@ class Drift(NamedTuple):
 
 def report_station(config: Config, name: str, start: int, stop: int) -> str:
     """`period_report`, from one moment of the store."""
-    with open_store(config.state_dir, write=False) as store, store.explained():
-        if name not in (stored := store.stations()):
-            raise StreamnbError(f"nothing is stored for {name!r}; {suggest(name, stored)}")
-        station, trail = StoredStation(store, name, config.store, model=False), Trail(name)
-        trail.catch_up(store)
+    with station_and_trail(config, name) as (station, trail):
         return period_report(station, Journal(), trail, start, stop, config.zone)
 
 
 def period_report(
     station: StoredStation, journal: Journal, trail: Trail, start: int, stop: int, zone: tzinfo
 ) -> str:
-    """EARLIEST and LATEST stand for the first and the last reading."""
+    """EARLIEST and LATEST stand for the first and the last reading. `station` has its model."""
     config, now = station.config, time.time_ns()
     digest = journal.read(station, start, stop, config.names, steps_for(len(config.names)))
     if digest is None:
@@ -99,19 +97,26 @@ def period_report(
         "dropped": [
             span for span in station.retention.dropped if span[0] < stop and span[1] >= start
         ],
-        "trail_events": {entry.event for entry in trail.entries.values()},
+        "trained": any(entry.event == "train" for entry in trail.entries.values()),
+        "sensor_rows": _watched(station, now),
         "most": MAX_LISTED,
     }
     template = report_template("period.html", zone, seconds=stop - start < DAY)
-    alarmed = {episode.sensor for episode in episodes}
+    lanes = frame.sensor_lanes((x.sensor, x.kind, x.since, x.ended) for x in episodes)
 
     def render(coarser: int) -> str:
         traces = digest.traces.thinned(digest.traces.step * coarser)
-        return template.render(
-            facts, traces=traces, charts=sensor_charts(config, traces, frame, alarmed)
-        )
+        charts = sensor_charts(config, traces, frame, first=lanes)
+        return template.render(facts, traces=traces, charts=charts, lanes=lanes)
 
     return fitted(render)
+
+
+def _watched(station: StoredStation, now: int) -> list[tuple[str, ...]]:
+    config, standing = station.config, station.summary(now)
+    names = (name for name in config.responses if config.sensors[name].kind == "gauge")
+    gauges = {name: performance_of(standing["sensors"][name]) for name in names}
+    return sensor_rows(config, gauges, station.alarms.active())
 
 
 def _midnights(start: int, stop: int, zone: tzinfo) -> Times:
@@ -124,11 +129,14 @@ def _midnights(start: int, stop: int, zone: tzinfo) -> Times:
 def _per_sensor(digest: Digest, midnights: Times) -> dict[str, Any]:
     traces, attendance = digest
     total, places = len(midnights), range(len(attendance.counts))
-    trending = {streak.column for streak in attendance.streaks if streak.kind == "trend"}
+    trending = {streak.sensor for streak in attendance.streaks if streak.kind == "trend"}
     return {
         "availability": Availability.of(attendance.days(None, midnights), total),
         "available": [
             Availability.of(attendance.days(place, midnights), total) for place in places
         ],
-        "drifts": [Drift.of(traces.sensor(place), place in trending) for place in places],
+        "drifts": [
+            Drift.of(traces.sensor(place), name in trending)
+            for place, name in enumerate(digest.sensors)
+        ],
     }
