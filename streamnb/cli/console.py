@@ -31,9 +31,10 @@ def console(
     tls_key: Path | None,
     behind_proxy: bool,
 ) -> None:
-    """Serve the web console: charts, review, alarms, hand readings and reports.
+    """Serve the web console, beside the service.
 
-    Run it beside the service. With --url, everyone signs in with their own broker account.
+    It has charts, the review, alarms, hand readings and reports. With --url, everyone signs in with
+    their own broker account.
     """
     need_extra("the console", "report", *NEEDS)
     from streamnb.console import Address, serving

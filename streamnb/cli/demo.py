@@ -21,7 +21,7 @@ MAX_READINGS = 150_000
     help="Send N readings as fast as they are judged, then exit.",
 )
 def demo(readings: int | None) -> None:
-    """Watch the real service judge a simulated dam, here and in the web console.
+    """Run the real service and console on a simulated dam.
 
     It needs no broker and no config, listens on loopback only, and leaves nothing behind.
     """

@@ -1,4 +1,4 @@
-"""The files argument and the reading options that `init`, `replay` and `train` share."""
+"""The files argument and the reading options of every command that reads history."""
 
 import io
 import os

@@ -15,9 +15,10 @@ _BYTES_A_COMMAND = 100_000
 @history_options
 @label_option
 def import_(target: Target, history: History, label: str | None) -> Iterator[Body]:
-    """Send the readings in FILES to the service: hand readings, or a logger's download.
+    """Send hand readings or a logger's download to the service.
 
-    They are judged and can alarm like any others. Those that are stored already are passed over.
+    The readings in FILES are judged and can alarm like any others. Those that are stored already
+    are passed over. A large file goes in parts, and each part gets its own answer.
     """
     blocks = blocks_of(history.read(target.config, target.name, bool(label)))
     for block in map(assume_normal, blocks) if label else blocks:

@@ -10,10 +10,10 @@ from streamnb.cli.history import History, history_options, progress
 @click.command()
 @partial(history_options, required=False)
 def init(history: History) -> None:
-    """Print a starter config, drafted from history FILES if any are given.
+    """Print a starter config, or draft one from history FILES.
 
     \b
-    streamnb init history.csv > config.yaml
+    streamnb init history.csv > site.yaml
     """
     from streamnb.history import STARTER, Notes, draft_config
 

@@ -37,6 +37,8 @@ def operator_command(make_bodies: Callable[..., Iterator[Body]]) -> click.Comman
 
         name, settings = pick_station(config, station)
         account = config.mqtt
+        if password_file and not username:
+            raise click.UsageError("--password-file needs --username")
         if username:
             source = None if password_file else "STREAMNB_PASSWORD"
             account = config.mqtt.model_copy(
@@ -61,7 +63,11 @@ def operator_command(make_bodies: Callable[..., Iterator[Body]]) -> click.Comman
             "--password-file", type=Path, help="Its password; by default $STREAMNB_PASSWORD."
         ),
         click.option(
-            "--timeout", type=DurationType(), default="15s", help="How long to wait for an answer."
+            "--timeout",
+            type=DurationType(),
+            default="15s",
+            show_default=True,
+            help="How long to wait for an answer.",
         ),
     ):
         option(made)
@@ -74,7 +80,7 @@ def operator_command(make_bodies: Callable[..., Iterator[Body]]) -> click.Comman
 @click.option("--label", metavar="[normal|alert|none]", required=True, help="`none` withdraws.")
 @click.option("--sensor", help="Only this sensor's values, whatever their readings are labelled.")
 def label(_: Target, start: str, stop: str, label: str, sensor: str | None) -> Iterator[Body]:
-    """Label the stored readings of a span of time, or correct their label."""
+    """Label a span of stored readings, or change its label."""
     yield {"command": "label", "from": start, "to": stop, "label": label, "sensor": sensor}
 
 
@@ -111,7 +117,7 @@ def shelve(_: Target, sensor: str | None, duration: str | None, end: bool) -> It
     help="Keep its response to the loads, and learn only its new zero.",
 )
 def reset(_: Target, sensor: str, start: str | None, offset_only: bool) -> Iterator[Body]:
-    """Learn a replaced instrument from a date: afresh, or only its offset."""
+    """Learn a replaced instrument afresh, or only its offset."""
     yield {"command": "reset", "sensor": sensor, "from": start, "offset_only": offset_only}
 
 
@@ -136,5 +142,8 @@ def correct(_: Target, sensor: str, time: str, value: str | None, withdraw: bool
 @operator_command
 @click.option("--entry", type=int, required=True, help="Its number in the console or the report.")
 def undo(_: Target, entry: int) -> Iterator[Body]:
-    """Take back a label, an approval, a correction, a hand reading or a shelf."""
+    """Take back an entry of the audit trail.
+
+    It may be a label, an approval, a correction, a hand reading or a shelf.
+    """
     yield {"command": "undo", "entry": entry}

@@ -14,8 +14,9 @@ from streamnb.cli.options import (
     tell,
 )
 from streamnb.config import Config
+from streamnb.errors import StreamnbError
 from streamnb.reports import export_station
-from streamnb.store import back_up, train_station
+from streamnb.store import InUseError, back_up, train_station
 
 _LEFT_OUT = {
     "unlabelled": "had no label, so are stored but not learned; `streamnb label` labels them",
@@ -35,13 +36,19 @@ def train(config: Config, history: History, station: str | None, label: str | No
     """Learn history files into the stored state.
 
     Stop the service first: the broker holds its readings meanwhile. No alarm is published, and
-    running this twice learns nothing twice.
+    running this twice learns nothing twice. For readings that should alarm, use `import`.
     """
     name, _ = pick_station(config, station)
     blocks = blocks_of(history.read(config, name, bool(label)))
-    counts, alarms = train_station(
-        config, name, map(assume_normal, blocks) if label else blocks, tell
-    )
+    try:
+        counts, alarms = train_station(
+            config, name, map(assume_normal, blocks) if label else blocks, tell
+        )
+    except InUseError:
+        raise StreamnbError(
+            f"{config.state_dir} is in use by another streamnb; stop the service to train, "
+            "or send it the files with `streamnb import`"
+        ) from None
     click.echo(f"{name}: learned {counts['normal']} normal and {counts['alert']} alert readings.")
     for kind, text in _LEFT_OUT.items():
         if counts[kind]:
@@ -58,7 +65,10 @@ def train(config: Config, history: History, station: str | None, label: str | No
 def export(
     config: Config, folder: Path, station: str | None, start: str | None, stop: str | None
 ) -> None:
-    """Write readings, verdicts and the audit trail as CSV files in FOLDER."""
+    """Write readings and the audit trail as CSV files.
+
+    FOLDER gets readings.csv, with the verdicts, and audit.csv.
+    """
     name = station or pick_station(config, None)[0]
     first, end = pick_period(config, start, stop)
     for file, rows in export_station(config, name, folder, first, end).items():

@@ -24,7 +24,7 @@ from streamnb.reports import report_station
 def report(
     config_file: Path, station: str | None, start: str | None, stop: str | None, out: Path
 ) -> None:
-    """Write one printable page about a period, from the verdicts that were issued.
+    """Write a printable report of the verdicts that were issued.
 
     It has availability, each sensor's charts and trend, alarms with who answered them, labels,
     corrections and changes of config. The service may be running.

@@ -25,7 +25,7 @@ _ALIGN = "<>><>><"
 @click.option("--station", help="Only this station.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 def status(config: Config, station: str | None, as_json: bool) -> None:
-    """Show each station's state, alarms and sensors, also while the service runs."""
+    """Show each station's state, alarms and sensors."""
     report = read_status(config, station and pick_station(config, station)[0])
     if as_json:
         click.echo(json.dumps(report, indent=2))

@@ -219,6 +219,7 @@ def test_a_second_service_and_train_are_refused(tmp_path, broker):
         for result in (service.cli("run"), service.cli("train", tmp_path / "history.csv")):
             assert result.returncode == 1
             assert "in use by another streamnb" in result.stderr
+        assert "`streamnb import`" in result.stderr
 
 
 def test_systemd_hears_of_readiness_and_of_each_turn(tmp_path, broker):
