@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../streamnb/config/config.schema.json
-# Every section, explained in docs/config.md. Sources have their own examples in sources/.
+# Every section, explained in docs/config.md. Sources and formulas have their own examples, in
+# sources/ and formulas/. The files named under `mqtt` are yours to supply.
 
 mqtt:
   host: 127.0.0.1
@@ -20,6 +21,7 @@ store: {retention: 30y, max_size: 1GB}
 
 stations:
   north-dam:
+    description: Earthfill embankment, 48 m high     # shown in alerts and reports
     alarm: {on_readings: 3, on_delay: 0s, off_readings: 3, off_delay: 30m}
     sensors:
       water_level:
