@@ -110,8 +110,8 @@ class Metrics(Collector):
         config, losses = stations.config, stations.losses
         yield from self._vitals()
         for cause in LOSS_CAUSES:
-            found = losses.latest.get(cause, 0) / 1e9
-            yield "readings_lost_timestamp_seconds", {"cause": cause}, found
+            when = losses.latest.get(cause, 0) / 1e9
+            yield "readings_lost_timestamp_seconds", {"cause": cause}, when
         overall = {
             "config_loaded": self.config_loaded,
             "outbox_messages": outbox.depth,
