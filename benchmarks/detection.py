@@ -43,7 +43,7 @@ ABLATIONS = {
     "scoring of old forecasts": [(kalman.KalmanFilter, "score", lambda *_: None)],
     "gaps in loads": [(regression.Regression, "doubt", base.Expectation.doubt)],
     "volatility": [(gauges, "_VOLATILE", 0.0)],
-    "correlated sensors": [(correlation, "_SHRINK", 1.0), (jumps, "_COMMOTION", 0.0)],
+    "correlated sensors": [(correlation, "_SHRINK", 1.0)],
     "cleaning": [(cleaning, "WINSOR", 1e9)],
     "learned heavy tail": [(classifier, "_HABIT", 1e9)],
     "assumed heavy tail": [(classifier, "_LARGEST_TAIL", 1e-30)],

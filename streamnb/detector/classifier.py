@@ -33,15 +33,15 @@ _SIZES = 0.7 * np.clip((3.5 / np.append(1, _EDGES)) ** 6, 0.004, 1)
 """By bin, |z| times the density of a first fault's z: small faults are the commonest."""
 _FIRST_FAULT = np.array([[0.25], [20.0], [0.25], [20.0]]) * _SIZES
 """By shape and bin. Faults last, and normal deviations mostly pass."""
-_CROSSINGS = np.array([[4.2, 3.3, 4.2, 3.3], [8.5] * 4])[:, :, None]
+_CROSSINGS = np.array([[4.2, 3.3, 4.2, 3.3], [8.2] * 4])[:, :, None]
 """In sigmas, by feature and shape: where the heavy tail that is assumed before any label falls
 below a lone sensor's first fault, at the default prior."""
-_POWERS = np.array([12, 8])
-"""By feature: how much faster than the first fault that tail falls, as a power of |z|."""
-_HEAVY_TAIL = ModelConfig().alert_prior / 2 * _FIRST_FAULT * _CROSSINGS ** _POWERS[:, None, None]
+_TAIL_POWER = 12
+"""How much faster than the first fault that tail falls, as a power of |z|."""
+_HEAVY_TAIL = ModelConfig().alert_prior / 2 * _FIRST_FAULT * _CROSSINGS**_TAIL_POWER
 _LARGEST_TAIL = 0.03
 """Of |z| times the tail's density, which leaves the centre to the Gaussian."""
-_COMMON, _ELSEWHERE = 0.015, np.array([0.5, 0.0])[:, None, None]
+_COMMON, _ELSEWHERE = 0.015, np.array([0.2, 0.0])[:, None, None]
 """Where the odds of an alert are past the first, this share of the excess, by feature, is taken to
 be first faults in any sensor. Rare events say little of the sensors that they did not touch."""
 _HABIT = 1.0
@@ -125,9 +125,7 @@ class Classifier(PerSensor):
     def weigh(self, sigmas: Floats, shapes: Codes) -> Likelihoods:
         z, cells = sigmas.T, self._cells(sigmas, shapes)
         inverse = 1 / np.maximum(np.abs(z), _EDGES[1])
-        fourth = np.square(inverse * inverse)
-        assumed = self._tail.take(cells) * fourth * fourth
-        assumed[: len(self.names)] *= fourth[: len(self.names)]
+        assumed = self._tail.take(cells) * inverse**_TAIL_POWER
         heavy_tail = (np.minimum(assumed, _LARGEST_TAIL) + self._routine.take(cells)) * inverse
         normal = np.exp(np.maximum(_log_density(self._normal, z), -CERTAIN)) + heavy_tail
         unfamiliar = np.fmax(self._first_fault.take(cells) * inverse / normal, 0.0).T

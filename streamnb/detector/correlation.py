@@ -11,12 +11,30 @@ import numpy as np
 from streamnb.readings.block import Floats, State
 from streamnb.readings.columns import PerSensor, clip, matching
 
-_TRUSTED = 3.0
+_TRUSTED = 2.0
 """In sigmas. A faulty sensor must not drag its neighbours far, nor excuse a fault they share."""
-_SHRINK = 0.3
+_SHARPENING = 3.0
+"""The most that peers multiply a deviation by. They must not make one out of their own faults."""
+_SHRINK = 0.15
+"""Of every correlation, as they change with time."""
+_UNSURE_ROWS, _UNSURE_ROWS_EACH = 20, 2
+"""They are halved at this many rows, and so many more for each sensor."""
+_FREEDOM = 10.0
+"""The t's degrees of freedom: with so many peers, their calm counts as much as the model."""
 
 
 class ResidualCorrelation(PerSensor):
+    """The deviations z of a row, in sigmas, are a multivariate Student's t with correlation C.
+
+    With P the inverse of C, and o the n other sensors that have a value:
+
+        mean(z_j | z_o)     = z_j - (P z)_j / P_jj
+        variance(z_j | z_o) = (freedom + z_o' inverse(C_oo) z_o) / (freedom + n) / P_jj
+
+    So a sensor is held to its peers closely while they agree, and loosely when they do not. The
+    variance is never taken to be above 1, or a fault in many sensors would hide itself.
+    """
+
     SAVED = ("rows",)
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -34,27 +52,28 @@ class ResidualCorrelation(PerSensor):
 
     def refresh(self) -> None:
         size = np.sqrt(self.products.diagonal()) + 1e-150
-        # Correlations are shrunk, the more so the fewer the rows and the more the sensors.
-        trust = np.sqrt((1 - _SHRINK) * self.rows / (self.rows + 20 + 2 * len(size))) / size
+        unsure = _UNSURE_ROWS + _UNSURE_ROWS_EACH * len(size)
+        trust = np.sqrt((1 - _SHRINK) * self.rows / (self.rows + unsure)) / size
         correlation = self.products * trust * trust[:, None]
         np.fill_diagonal(correlation, 1.0)
-        precision = np.linalg.inv(correlation)
-        self._variance = 1 / precision.diagonal()
-        self._slopes = np.eye(len(size)) - precision * self._variance
-        self._sizes = np.abs(self._slopes)
-        self._spread = np.sqrt(self._variance)
+        self._precision = np.linalg.inv(correlation)
+        self._variance = 1 / self._precision.diagonal()[:, None]
+        self._slopes = np.abs(np.eye(len(size)) - self._precision * self._variance)
 
     def condition(self, sigmas: Floats) -> tuple[Floats, Floats, Floats]:
         """The mean and spread of each of `sigmas` given the others in its row, and what is left."""
-        peers, missing = clip(sigmas, _TRUSTED), np.isnan(sigmas)
+        z, missing = clip(sigmas.T, _TRUSTED), np.isnan(sigmas.T)
+        variance, peers = self._variance, len(z) - 1
         if missing.any():
-            peers[missing] = 0.0
-            variance = self._variance + (missing @ self._sizes) ** 2
-            mean, spread = (peers @ self._slopes) * (variance < 1), np.sqrt(np.minimum(variance, 1))
-        else:
-            mean, spread = self._slopes.T.dot(peers.T).T, self._spread
-        # Peers can sharpen a deviation but not make one: their own faults would do that.
-        return mean, spread, clip((sigmas - mean) / spread, 2.0 * np.abs(sigmas))
+            # An absent peer counts as 0, give or take a sigma.
+            z[missing] = 0.0
+            variance, peers = variance + (self._slopes @ missing) ** 2, peers - missing.sum(axis=0)
+        scores = self._precision @ z
+        unexplained = scores * self._variance
+        unrest = np.add.reduce(scores * z) - scores * unexplained
+        mean = ((z - unexplained) * (variance < 1)).T
+        spread = np.sqrt(np.minimum(variance * (_FREEDOM + unrest) / (_FREEDOM + peers), 1.0)).T
+        return mean, spread, clip((sigmas - mean) / spread, _SHARPENING * np.abs(sigmas))
 
     def learn(self, sigmas: Floats, days: float, keep: float) -> None:
         """Keep a share of the past, and take in rows that stand for `days`."""

@@ -113,9 +113,7 @@ class Detector:
                 self._refit(self._buffer.take())
         if not parts:
             return Judgement.withheld(block)
-        if len(parts) == 1:
-            return parts[0]
-        return Judgement._make(map(np.concatenate, zip(*parts, strict=True)))
+        return Judgement.join(parts)
 
     def _judge(self, block: Block, timing: Timing, loads: Floats) -> Iterator[Judgement]:
         for context, stretch in self._lanes(timing):

@@ -18,8 +18,6 @@ _STEPS, _BENDS = 8, 32
 """Roughness is the mean of so many past steps, and volatility of so many bends."""
 _WILD_STEP, _WILD_BEND = 5.0, 10.0
 """Neither counts for more than this many times its usual size."""
-_COMMOTION = 3.0
-"""In sigmas: the most that the other sensors' steps can discount a jump."""
 _OUTSIDE = 2.0
 """In the level's sigmas: a jump that halves a larger deviation is a return, and no fault."""
 _YOUNG = 20.0
@@ -182,10 +180,7 @@ class Jumps(PerSensor):
             homing = (was > 2 * np.abs(deviation)) & (was > _OUTSIDE * band)
             # Rounding keeps the band's last bits, which depend on the block, out of the state.
             unsure = np.exp2(np.log2(band).round()) * _YOUNG / (scale.count + 1)
-            own = clip(
-                sigmas[at] * ~homing / self._commotion(sigmas[at]),
-                np.fmin(size[at] / unsure, np.inf),
-            )
+            own = clip(sigmas[at] * ~homing, np.fmin(size[at] / unsure, np.inf))
             found[0][:, at] = np.where(large[at], own, sigmas[at]).T
         levels = np.where(self.memories > 0, forecast.expected - forecast.fit, np.nan)
         for column in {*np.flatnonzero(large[at].any(axis=0)).tolist(), *self._holds}:
@@ -212,15 +207,6 @@ class Jumps(PerSensor):
                 homes[row:, column] = np.where(days[row:] < until, anchor, np.nan)
             self.home[column] = anchor, until
         return homes
-
-    def _commotion(self, sigmas: Floats) -> Floats:
-        """How much more than usual the other sensors stepped, as when a load did the unforeseen."""
-        seen = ~np.isnan(sigmas) & (self.memories == 0)
-        sizes = np.where(seen, np.minimum(np.abs(sigmas), _COMMOTION), 0.0)
-        others = seen.sum(axis=1, keepdims=True) - seen
-        mean = (sizes.cumsum(axis=1)[:, -1:] - sizes) / np.maximum(others, 1)
-        commotion: Floats = np.maximum(mean * seen, 1.0)
-        return commotion
 
     def _volatility(self, bends: Floats) -> Floats:
         excess = np.minimum(bends, _WILD_BEND) - 1

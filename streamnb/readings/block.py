@@ -139,6 +139,8 @@ class Judgement(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Judgement"]) -> "Judgement":
+        if len(parts) == 1:
+            return parts[0]
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
     @classmethod

@@ -67,7 +67,7 @@ def stand_in(
     recent = _Arrivals.of(memory["recent"], time, values, has, _RECENT)
     if not incomplete.any():
         return values, memory | {"recent": recent.memory}
-    # Values that come with the other inputs need no longer memory.
+    # Values that come with the other inputs need only the recent memory.
     apart, before = has & incomplete, memory["hourly"][0][-1:]
     apart[apart] = (
         np.diff(time[apart] // HOUR, prepend=before // HOUR if len(before) else NEVER) != 0

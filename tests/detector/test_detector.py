@@ -92,7 +92,7 @@ def test_correlated_sensors_sharpen_each_other_and_only_the_faulty_one_is_named(
     sigma, *named, shared = rate(found, 5)
     assert sigma < 0.8
     assert named == pytest.approx([1, 0, 0], abs=0.02)
-    assert shared > 0.7
+    assert shared > 0.8
 
 
 @each_kind
