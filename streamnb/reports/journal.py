@@ -19,6 +19,9 @@ _VALUES_A_HEAD = 16
 _REQUESTS_KEPT = 8
 """Enough for a few people's pages, each of which renews itself."""
 
+_Key = tuple[Stretch, int]
+"""A stretch and its basis."""
+
 
 class Digest(NamedTuple):
     traces: Traces
@@ -44,8 +47,17 @@ class _Kept(NamedTuple):
 
     sensors: frozenset[str]
     step: int
-    digests: dict[tuple[Stretch, int], Digest]
-    """By stretch and basis."""
+    digests: dict[_Key, Digest]
+    received: dict[_Key, int]
+    """When each stretch's last reading arrived."""
+
+    def among(self, keys: set[_Key], station: StoredStation) -> set[_Key]:
+        """Those held here; none if the store was restored or made anew, and has other readings."""
+        if not (held := keys & self.digests.keys()):
+            return held
+        last = max(held, key=lambda key: key[0].numbers.stop)
+        same = self.received[last] == station.archive.received(last[0].numbers[-1])
+        return held if same else set()
 
 
 class Journal:
@@ -80,19 +92,21 @@ class Journal:
     ) -> Digest | None:
         keys = list(zip(stretches, _bases(station, stretches), strict=True))
         whole = {(x, basis) for x, basis in keys if x.first in period and x.last in period}
-        found = {
-            key: kept.digests[key]
+        holders = {
+            key: kept
             for kept in self._kept
             if kept.step <= step and kept.sensors.issuperset(sensors)
-            for key in whole & kept.digests.keys()
+            for key in kept.among(whole, station)
         }
-        found = {key: digest.of_sensors(sensors) for key, digest in found.items()}
+        found = {key: kept.digests[key].of_sensors(sensors) for key, kept in holders.items()}
+        received = {key: kept.received[key] for key, kept in holders.items()}
         unread, config = [x for x in keys if x not in found], _narrowed(station.config, sensors)
         parts = station.history_of(config, (stretch.numbers for stretch, _ in unread))
         for key, part in zip(unread, parts, strict=True):
+            received[key] = int(part.records.head["received"][-1])
             if len((part := part.within(period.start, period.stop)).values):
                 found[key] = Digest.of(config, part, step).of_sensors(sensors)
-        self._keep(_Kept(frozenset(sensors), step, {key: found[key] for key in whole}))
+        self._keep(_Kept(frozenset(sensors), step, {key: found[key] for key in whole}, received))
         if not found:
             return None
         traces, attendance = zip(*(found[key] for key in keys if key in found), strict=True)

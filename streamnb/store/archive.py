@@ -97,6 +97,11 @@ class Archive:
         query = "SELECT max(seq + count) FROM readings WHERE station = ?"
         return self._store.value(query, self._station) or 0
 
+    def received(self, seq: int) -> int:
+        """When a stored reading arrived."""
+        [(id_, first, _)] = self._chunks("seq <= ? AND seq + count > ?", seq, seq)
+        return int(self._head(id_)["received"][seq - first])
+
     def span(self) -> tuple[int, int] | None:
         """The earliest and latest stored times."""
         query = "SELECT min(first) FROM readings WHERE station = ?"

@@ -152,3 +152,13 @@ def test_the_journal_agrees_with_the_readings_in_any_period_and_after_any_change
     rows[777]["pressure"] = 160
     assert check().sensor(0).value.max() < 600
     assert check().confusion.sum(axis=1).tolist() == [990, 0, 510]
+
+
+def test_the_journal_shows_nothing_of_a_store_that_was_replaced(bench):
+    site, kept = bench(LIMITED), Journal()
+    for number, pressure in enumerate((1600, 160)):
+        site.now += HOUR
+        site.open(LIMITED | {"state_dir": f"state{number}"})
+        site.send([reading(hour, None) | {"pressure": pressure} for hour in range(5)])
+        traces, _ = kept.read(site.stored, EARLIEST, LATEST, ["pressure"], 20)
+        assert set(traces.sensor(0).value) == {pressure}
