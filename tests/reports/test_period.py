@@ -162,3 +162,9 @@ def test_the_journal_shows_nothing_of_a_store_that_was_replaced(bench):
         site.send([reading(hour, None) | {"pressure": pressure} for hour in range(5)])
         traces, _ = kept.read(site.stored, EARLIEST, LATEST, ["pressure"], 20)
         assert set(traces.sensor(0).value) == {pressure}
+
+
+def test_a_value_with_no_unit_has_no_space_before_its_comma(bench):
+    site = bench(with_sensors(pressure={"explained_by": "level", "limits": {"high": 200}}))
+    feed(site, readings(0, 300) + readings(300, 301, None, 90))
+    assert re.search(r"read [\d.]+, expected", report_station(site.config, "dam", *hours(0, 301)))
