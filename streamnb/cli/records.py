@@ -20,6 +20,7 @@ from streamnb.store import InUseError, back_up, train_station
 
 _LEFT_OUT = {
     "unlabelled": "had no label, so are stored but not learned; `streamnb label` labels them",
+    "empty": "had no value, so teach nothing",
     "repeated": "were already stored and are left as they were; `streamnb label` relabels them",
     "expired": "are from a time whose readings the store has dropped, and were skipped",
     "late": "came after newer ones; they are judged, and learned if labelled",

@@ -26,8 +26,8 @@ def train_station(
 ) -> tuple[Counter[str], list[AlarmKey]]:
     """Take history as if it had come over MQTT, publishing nothing. Each block is one commit.
 
-    Counts the readings as `normal`, `alert`, `unlabelled`, `repeated` or `expired`, and also as
-    `late` or `conflicting`. Gives the alarms that are active at the end, too.
+    Counts the readings as `normal`, `alert`, `unlabelled`, `empty`, `repeated` or `expired`, and
+    also as `late` or `conflicting`. Gives the alarms that are active at the end, too.
     """
     counts: Counter[str] = Counter()
     with open_store(config.state_dir, write=True) as store:
@@ -68,9 +68,11 @@ def _take_history(
             now, (Change(0, *k, k not in before, alarms.entry(k)) for k in lasting)
         )
         station.save()
-    labels = np.bincount(block.label[new] % 3, minlength=3).tolist()
-    counts |= zip((*STATUS_NAMES[:2], "unlabelled"), labels, strict=True)
-    return counts | {"repeated": len(new) - sum(labels)}
+        empty = np.isnan(verdicts.block.values).all(axis=1)
+        labels = np.bincount(verdicts.block.label[~empty] % 3, minlength=3).tolist()
+        counts |= zip((*STATUS_NAMES[:2], "unlabelled"), labels, strict=True)
+        counts["empty"] = int(empty.sum())
+    return counts | {"repeated": int((~new).sum())}
 
 
 def read_status(config: Config, only: str | None = None) -> dict[str, Any]:

@@ -171,7 +171,7 @@ def test_a_hand_reading_far_from_expected_is_queried_then_corrected(site, ann):
         expect(ann.get_by_role("alert")).to_contain_text(f"{typo} is far from the expected")
     assert len(site.exported("dam-hand")[0]) == 300
     press(ann, "Send as it is")
-    done(ann, "1 readings taken")
+    done(ann, "1 reading taken")
 
     ann.get_by_role("link", name="Correct pressure").click()
     ann.get_by_label("The right value").fill("1690")

@@ -112,9 +112,10 @@ def test_a_sites_first_year(tmp_path, broker):
 def test_real_events_get_the_verdicts_of_replay(tmp_path, broker, real_data):
     pandas = pytest.importorskip("pandas")
     files = [real_data / f"gecco2018/{part}.csv.gz" for part in ("train", "test")]
-    table = pandas.concat(map(pandas.read_csv, files)).rename(
-        columns={"Time": "time", "EVENT": "label"}
-    )
+    table = pandas.concat(pandas.read_csv(file, dtype=object) for file in files)
+    table = table.rename(columns={"Time": "time", "EVENT": "label"})
+    # The parser of pandas 2 can miss a float's last bit, which would send other values.
+    table = table.astype(dict.fromkeys(table.columns[1:-1], float))
     config = {
         "stations": {"dam": {"sensors": {c: {"baseline": "1h"} for c in table.columns[1:-1]}}}
     }

@@ -55,6 +55,14 @@ def test_live_readings_carry_on_from_training_as_from_mqtt(cli, bench, tmp_path)
     assert trained.model() == live.model()
 
 
+def test_training_does_not_count_a_row_with_no_value_as_learned(cli, tmp_path):
+    rows = readings(0, 30)
+    rows[5:8] = [row | dict.fromkeys(SENSORS, "") for row in rows[5:8]]
+    told = cli("train", history(tmp_path, rows))
+    assert "learned 27 normal" in told and "3 readings had no value" in told
+    assert summary(cli)["learned"]["normal"] == 27
+
+
 def test_interrupted_training_leaves_a_whole_state_to_go_on_from(cli, bench, tmp_path):
     def interrupted():
         yield block(0, 100)

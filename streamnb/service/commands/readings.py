@@ -35,7 +35,7 @@ class Import(Command):
     def run(self, occasion: Occasion) -> str:
         verdicts, times = occasion.judge(self.readings), self.readings.time
         statuses = Counter(verdict["status"] for verdict in verdicts)
-        parts = [f"{len(verdicts)} readings taken"]
+        parts = [f"{len(verdicts)} reading{'s' * (len(verdicts) != 1)} taken"]
         if verdicts:
             detail = {"from": int(times.min()), "to": int(times.max()), "readings": len(verdicts)}
             self.audit(occasion, "import", detail | {"seq": occasion.station.seq - len(verdicts)})
