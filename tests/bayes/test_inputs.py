@@ -151,7 +151,7 @@ def test_a_bad_batch_is_refused(kind, method, change, cause):
 
 
 @pytest.mark.parametrize(
-    "label", [pd.NaT, pd.NA, np.datetime64("NaT"), np.float32("inf"), Decimal("NaN")], ids=repr
+    "label", [pd.NaT, pd.NA, np.datetime64("NaT", "s"), np.float32("inf"), Decimal("NaN")], ids=repr
 )
 def test_no_spelling_of_missing_is_a_label(label):
     model = GaussianNB()
