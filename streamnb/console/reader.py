@@ -74,9 +74,10 @@ class StoreReader:
 
     def _load(self, store: Store, name: str, model: bool) -> StoredStation:
         station = StoredStation(store, name, self._config.store, model)
+        alarms = station.alarms.view()["alarms"]  # this resumes it, here on the loading thread
         # Only the model can tell how far a trend has come.
-        if not model and any(x["cause"] == "trend" for x in station.alarms.view()["alarms"]):
-            return StoredStation(store, name, self._config.store)
+        if not model and any(alarm["cause"] == "trend" for alarm in alarms):
+            return self._load(store, name, model=True)
         return station
 
     def standing(self, station: StoredStation) -> dict[str, Any]:
