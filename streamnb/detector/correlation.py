@@ -58,7 +58,7 @@ class ResidualCorrelation(PerSensor):
         np.fill_diagonal(correlation, 1.0)
         self._precision = np.linalg.inv(correlation)
         self._variance = 1 / self._precision.diagonal()[:, None]
-        self._slopes = np.abs(np.eye(len(size)) - self._precision * self._variance)
+        self._slope_sizes = np.abs(np.eye(len(size)) - self._precision * self._variance)
 
     def condition(self, sigmas: Floats) -> tuple[Floats, Floats, Floats]:
         """The mean and spread of each of `sigmas` given the others in its row, and what is left."""
@@ -67,7 +67,8 @@ class ResidualCorrelation(PerSensor):
         if missing.any():
             # An absent peer counts as 0, give or take a sigma.
             z[missing] = 0.0
-            variance, peers = variance + (self._slopes @ missing) ** 2, peers - missing.sum(axis=0)
+            variance = variance + (self._slope_sizes @ missing) ** 2
+            peers = peers - missing.sum(axis=0)
         scores = self._precision @ z
         unexplained = scores * self._variance
         unrest = np.add.reduce(scores * z) - scores * unexplained
