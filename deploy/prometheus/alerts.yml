@@ -206,12 +206,12 @@ groups:
           action: Check the broker's load and log, and the link to it.
 
       - alert: StoreNearlyFull
-        expr: streamnb_store_bytes / streamnb_store_max_bytes > 0.8
+        expr: streamnb_store_bytes / streamnb_store_max_bytes > 0.75
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The store is over 80% of its cap. At 85% the oldest readings are dropped.
-          action: Raise `store.max_size`, or run `streamnb export` and shorten `store.retention`.
+          summary: The store is over 75% of its cap. At 80% the oldest readings are thinned.
+          action: To keep every reading, raise `store.max_size`, or run `streamnb export` first.
 
       - alert: DiskNearlyFull
         expr: streamnb_disk_free_bytes < 500e6

@@ -22,9 +22,9 @@ _LEFT_OUT = {
     "unlabelled": "had no label, so are stored but not learned; `streamnb label` labels them",
     "empty": "had no value, so teach nothing",
     "repeated": "were already stored and are left as they were; `streamnb label` relabels them",
-    "expired": "are from a time whose readings the store has dropped, and were skipped",
+    "expired": "are from a time that the store has thinned or erased, and were skipped",
     "late": "came after newer ones; they are judged, and learned if labelled",
-    "conflicting": "differ from an earlier one of the same time; both are stored",
+    "conflicting": "differ from an earlier one of the same time; they are stored, but not learned",
 }
 
 

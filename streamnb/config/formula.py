@@ -75,6 +75,8 @@ def parse_formula(sensor: str, text: str, known: Collection[str]) -> list[Step]:
     quoted = _QUOTED.findall(text)
     source = _QUOTED.sub(lambda match: f" _quoted_{quoted.index(match[1])} ", text)
     source = source.translate(_AS_PRINTED)
+    if "#" in source:  # Python's parser would drop all that follows, later lines too
+        raise ValueError("has a `#`, which is no comment here; move the remark above `formula`")
     try:
         tree = ast.parse(" ".join(source.split()), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):

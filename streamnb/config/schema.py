@@ -18,7 +18,7 @@ from streamnb.config.base import (
     written,
 )
 from streamnb.config.sources import MAX_SOURCES, SourceConfig, Zone, check_feeds, check_topics
-from streamnb.config.station import StationConfig
+from streamnb.config.station import MAX_MODEL_SIZE, StationConfig
 from streamnb.config.topics import CAPTURE, check_unshared
 from streamnb.config.validation import MisplacedError
 from streamnb.errors import suggest
@@ -139,7 +139,7 @@ class StoreConfig(Section):
     retention: Period = written("30y")
     """How long readings are kept at least, after both their time and their arrival; 1d or more."""
     max_size: Size = written("1GB", parse_size)
-    """The store's cap. At 85% of it, the readings that were stored first are dropped."""
+    """The store's cap. At 80% of it, the largest station's oldest readings are thinned."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -171,6 +171,15 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        # Not a rule of the station itself, as one that is stored must open whatever its size.
+        for name, station in self.stations.items():
+            if station.model_size > MAX_MODEL_SIZE:
+                fault = (
+                    f"makes too large a model: the squares of its sensors' numbers of loads add up "
+                    f"to {station.model_size:,}, over {MAX_MODEL_SIZE:,}; name fewer loads in "
+                    "`explained_by`, or split the station"
+                )
+                raise MisplacedError(fault, "stations", name)
         if len(self.sources) > MAX_SOURCES:
             fault = f"holds over {MAX_SOURCES}; join like ones with captures"
             raise MisplacedError(fault, "sources")

@@ -18,6 +18,8 @@ from streamnb.config.validation import MisplacedError
 from streamnb.errors import suggest
 
 MAX_SENSORS = 1000
+MAX_MODEL_SIZE = 10_000
+"""At this size a copy of the model takes 55 MB, and one refit a quarter of a second."""
 
 
 class StationConfig(Section):
@@ -41,6 +43,11 @@ class StationConfig(Section):
     @cached_property
     def loads(self) -> frozenset[str]:
         return frozenset(load for sensor in self.sensors.values() for load in sensor.explained_by)
+
+    @cached_property
+    def model_size(self) -> int:
+        """A sensor's model grows with the square of its number of loads."""
+        return sum(max(len(sensor.explained_by), 1) ** 2 for sensor in self.sensors.values())
 
     @cached_property
     def formulas(self) -> dict[str, list[Step]]:
@@ -83,6 +90,20 @@ class StationConfig(Section):
             behind = [(digests.get(each), self.sensors[each].unit) for each in self.inputs[name]]
             digests[name] = hashlib.sha256(json.dumps([own, behind]).encode()).hexdigest()[:16]
         return digests
+
+    @cached_property
+    def totalled(self) -> tuple[frozenset[str], frozenset[str]]:
+        """The sensors behind a `sum_over`; and those behind an `increase`, which are counters."""
+        steps = {step.output: step for each in self.formulas.values() for step in each}
+        summed, counters = set[str](), set[str]()
+        for step in reversed(steps.values()):  # a step comes after those that it needs
+            if step.operation == "increase" or step.output in counters:
+                counters.update(step.inputs)
+            if step.operation == "sum_over" or (
+                step.output in summed and step.operation != "increase"
+            ):
+                summed.update(step.inputs)
+        return frozenset(summed - steps.keys()), frozenset(counters - steps.keys())
 
     def derived_from(self, names: Iterable[str]) -> set[str]:
         """These sensors, and every one whose formula leads back to them."""

@@ -86,4 +86,4 @@ class Accounts:
         # Changing a stopped store here would pass by the broker's ACL.
         if not is_running(config):
             raise StreamnbError("the service is stopped, so nothing can be changed; start it first")
-        return ask_service(config.mqtt, login, station, body, _ANSWER_WITHIN)
+        return ask_service(config, login, station, body, _ANSWER_WITHIN)

@@ -16,7 +16,7 @@ from typing import Any
 from streamnb.config import Config
 from streamnb.readings.block import NORMAL
 from streamnb.reports import Digest, Journal, period_report
-from streamnb.store import FILE, Store, StoredStation, Trail, is_running, open_store
+from streamnb.store import FILE, Store, StoredStation, Trail, is_running, open_store, reviewed_until
 
 _PROBE_WITHIN = 1.0
 """In seconds."""
@@ -45,9 +45,7 @@ class StoreReader:
         if not (self._config.state_dir / FILE).exists():
             return []
         with self._store() as store:
-            stored = store.stations()
-            served = {*(store.setting("served") or ()), *filter(self._config.station, stored)}
-            return [name for name in stored if name in served]
+            return store.served()
 
     def trouble(self) -> str | None:
         """Why the service is not watching the dam, if it is not."""
@@ -93,7 +91,7 @@ class StoreReader:
         basis = hash(repr((archive.amendments.given(), station.confusion[NORMAL].tolist())))
         known = self._reviewed.get(station.name)
         if known is None or known[0] != basis:
-            known = self._reviewed[station.name] = basis, archive.reviewed_until()
+            known = self._reviewed[station.name] = basis, reviewed_until(archive)
         return known[1]
 
     def digest(

@@ -10,7 +10,7 @@ from streamnb.readings.block import ALERT, NORMAL, UNLABELLED, Mask, Times, Why
 from streamnb.readings.units import MINUTE
 from streamnb.reports.scores import runs_of
 from streamnb.station import ACTION, WARNING
-from streamnb.store import Reread
+from streamnb.store import THINNED_NAMES, Reread
 
 _SLOT = 15 * MINUTE
 """Every zone's days begin at the start of one."""
@@ -29,6 +29,28 @@ class Streak(NamedTuple):
     """Among that sensor's values, in order of arrival."""
 
 
+class Thinned(NamedTuple):
+    """The first and the last time of the readings that are thinned to one level."""
+
+    first: int
+    last: int
+    level: str
+
+    @classmethod
+    def of(cls, part: Reread) -> list["Thinned"]:
+        levels, time = part.records.head["thinned"], part.time
+        times = {THINNED_NAMES[x]: time[levels == x] for x in np.unique(levels[levels > 0])}
+        return [cls(int(each.min()), int(each.max()), level) for level, each in times.items()]
+
+    @classmethod
+    def join(cls, spans: Iterable["Thinned"]) -> list["Thinned"]:
+        joined: dict[str, Thinned] = {}
+        for span in sorted(spans):
+            first, last, level = joined.get(span.level, span)
+            joined[level] = cls(first, max(last, span.last), level)
+        return list(joined.values())
+
+
 class Attendance(NamedTuple):
     slots: Times
     """The start of each slot that has a reading."""
@@ -39,6 +61,7 @@ class Attendance(NamedTuple):
     """Of each sensor's values, in the order of the columns."""
     alarm_on: list[tuple[int, int]]
     """The first and last time of each run of readings with the station's alarm on."""
+    thinned: list[Thinned]
 
     @classmethod
     def of(cls, part: Reread, sensors: Sequence[str]) -> "Attendance":
@@ -59,7 +82,7 @@ class Attendance(NamedTuple):
         in_slot = np.logical_or.reduceat(present[order], starts)
         alarm_on = [(first, last) for first, last, _ in _runs(time, part.records.head["alarm"])]
         counts = dict(zip(sensors, present.sum(axis=0).tolist(), strict=True))
-        return cls(slots * _SLOT, in_slot, streaks, counts, alarm_on)
+        return cls(slots * _SLOT, in_slot, streaks, counts, alarm_on, Thinned.of(part))
 
     def of_sensors(self, columns: Sequence[int]) -> "Attendance":
         every = list(self.counts.items())
@@ -70,7 +93,7 @@ class Attendance(NamedTuple):
     @classmethod
     def join(cls, parts: Iterable["Attendance"]) -> "Attendance":
         """In order of arrival. A streak that runs on into the next part becomes one."""
-        slots, present, streaks, counts, alarm_on = zip(*parts, strict=True)
+        slots, present, streaks, counts, alarm_on, thinned = zip(*parts, strict=True)
         totals = dict.fromkeys(counts[0], 0)
         joined: dict[tuple[str, str, int], Streak] = {}
         for own, sizes in zip(streaks, counts, strict=True):
@@ -82,7 +105,8 @@ class Attendance(NamedTuple):
                 joined[sensor, kind, stop] = Streak(sensor, kind, first, last, range(start, stop))
             totals = {sensor: totals[sensor] + size for sensor, size in sizes.items()}
         whole = np.concatenate(slots), np.concatenate(present)
-        return cls(*whole, list(joined.values()), totals, [*chain(*alarm_on)])
+        spans = [*chain(*alarm_on)], Thinned.join(chain(*thinned))
+        return cls(*whole, list(joined.values()), totals, *spans)
 
     def own_labels(self) -> list[tuple[str, str, int, int]]:
         """Each sensor, label, first and last time where a sensor has a label of its own."""

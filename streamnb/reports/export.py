@@ -9,7 +9,7 @@ from streamnb.readings.times import format_moment
 from streamnb.reports.stored import station_and_trail
 from streamnb.reports.verdict_csv import VerdictWriter, as_text
 from streamnb.station import Screen
-from streamnb.store import AuditEntry, Column, StoredStation
+from streamnb.store import THINNED_NAMES, AuditEntry, Column, StoredStation
 
 _VALUES_AT_ONCE = 40_000
 
@@ -41,17 +41,19 @@ def _readings(station: StoredStation, file: Path, start: int, stop: int) -> int:
         sensors[_former_name(column, sensors)] = SensorConfig()
     everything = StationConfig.model_construct(sensors=sensors)  # may exceed MAX_SENSORS
     screen = Screen(everything)
+    stretches = archive.stretches(max(_VALUES_AT_ONCE // len(sensors), 1))
+    stretches = [each for each in stretches if each.last >= start and each.first < stop]
+    thinned = any(each.thinning for each in stretches)
     with file.open("w", encoding="utf-8", newline="") as stream:
-        writer = VerdictWriter(stream, everything)
-        parts = archive.stretches(max(_VALUES_AT_ONCE // len(sensors), 1))
-        numbers = [part.numbers for part in parts if part.last >= start and part.first < stop]
-        for part in station.history(numbers, archive):
+        writer = VerdictWriter(stream, everything, "thinned" if thinned else None)
+        for part in station.history([each.numbers for each in stretches], archive):
             records, values, _ = part.within(start, stop)
             if not len(values):
                 continue
             verdicts = records.verdicts(everything)
             block = verdicts.block._replace(values=screen.measured(verdicts.block.values))
-            writer.write(verdicts._replace(block=block), screen.measured(values))
+            levels = [THINNED_NAMES[x] for x in records.head["thinned"]] if thinned else None
+            writer.write(verdicts._replace(block=block), screen.measured(values), levels)
             count += len(block.time)
     return count
 

@@ -56,7 +56,7 @@ class _Kept(NamedTuple):
         if not (held := keys & self.digests.keys()):
             return held
         last = max(held, key=lambda key: key[0].numbers.stop)
-        same = self.received[last] == station.archive.received(last[0].numbers[-1])
+        same = self.received[last] == station.archive.heads(last[0].numbers[-1:])["received"][0]
         return held if same else set()
 
 
@@ -133,7 +133,7 @@ def _bases(station: StoredStation, stretches: list[Stretch]) -> Iterator[int]:
     config, amendments = station.config.stored, station.archive.amendments
     labels, corrections = amendments.given(), amendments.corrections()
     corrected = [seq for seq, _, _ in corrections]
-    for numbers, first, last in stretches:
+    for numbers, first, last, _ in stretches:
         over = [x for x in labels if x.start <= last and x.stop > first]
         # A formula may remember a value from any stretch before.
         since = 0 if station.config.formulas else bisect_left(corrected, numbers.start)

@@ -31,6 +31,7 @@ _SECTIONS = {
         "undo",
         "train",
         "trimmed",
+        "thinned",
         "readings_lost",
         "upgraded",
     ),
@@ -97,6 +98,7 @@ def period_report(
         "dropped": [
             span for span in station.retention.dropped if span[0] < stop and span[1] >= start
         ],
+        "thinned": digest.attendance.thinned,
         "trained": any(entry.event == "train" for entry in trail.entries.values()),
         "sensor_rows": _watched(station, now),
         "most": MAX_LISTED,

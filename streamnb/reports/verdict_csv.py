@@ -29,7 +29,7 @@ def _field(text: str) -> str:
     return text if _NEEDS_QUOTES.isdisjoint(text) else '"' + text.replace('"', '""') + '"'
 
 
-def _header(names: tuple[str, ...]) -> list[str]:
+def _header(names: tuple[str, ...], last: str | None) -> list[str]:
     """A sensor's columns never repeat another column's name: they gain `_` until they differ."""
     header, taken = list(_COLUMNS), {*_COLUMNS, *names}
     for name in names:
@@ -38,19 +38,25 @@ def _header(names: tuple[str, ...]) -> list[str]:
                 column += "_"
             taken.add(column)
             header.append(column)
-    return header
+    while last in taken:
+        last = f"{last}_"
+    return [*header, last] if last else header
 
 
 class VerdictWriter:
     """Writes the header at once, then blocks of verdicts. Open `stream` with `newline=""`."""
 
-    def __init__(self, stream: TextIO, config: StationConfig) -> None:
+    def __init__(
+        self, stream: TextIO, config: StationConfig, last_column: str | None = None
+    ) -> None:
         self._stream = stream
         self._names = config.names
         self._reasons = lru_cache(1024)(self._describe)
-        stream.write(",".join(map(_field, _header(config.names))) + "\n")
+        stream.write(",".join(map(_field, _header(config.names, last_column))) + "\n")
 
-    def write(self, verdicts: Verdicts, values: Floats | None = None) -> None:
+    def write(
+        self, verdicts: Verdicts, values: Floats | None = None, last_column: list[str] | None = None
+    ) -> None:
         """`values` are shown in place of those that were judged, if they have changed since."""
         import polars as pl  # Only the commands that write CSV pay for it.
 
@@ -83,6 +89,8 @@ class VerdictWriter:
             if name in texts:
                 value = value.cast(pl.String).scatter(list(texts[name]), list(texts[name].values()))
             columns += value, expected, sigmas
+        if last_column:
+            columns.append(pl.Series(last_column))
         table = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
         self._stream.write(table.write_csv(include_header=False, quote_style="never"))
 

@@ -82,9 +82,14 @@ def describe_entry(entry: AuditEntry, clock: Clock) -> str:
         case "shelf_expired":
             return f"The shelf of {alarms} ran out"
         case "reconfigured":
-            return f"Changed the config: {_changes(detail.get('changes', {})) or entry.text}"
+            text = f"Changed the config: {_changes(detail.get('changes', {})) or entry.text}"
+            lost = _listed(detail.get("lost_learning", []), ", ")
+            return text + f". What erased readings taught is lost for {lost}" * bool(lost)
         case "trimmed":
             return f"Dropped the readings of {_span(detail, clock)}, to keep to {detail['cause']}"
+        case "thinned":
+            counts = f"keeping {detail['kept']:,} of {detail['readings']:,}"
+            return f"Thinned the readings of {_span(detail, clock)} to {detail['level']}, {counts}"
         case "train":
             counts = ", ".join(f"{count:,} {kind}" for kind, count in detail.items() if count)
             return f"Took in history: {counts}"

@@ -1,5 +1,6 @@
 """The service less its I/O: the parts that turn messages into one commit, put together."""
 
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from streamnb.service.judge import Judge
 from streamnb.service.outbox import Outbox
 from streamnb.service.publisher import Publisher
 from streamnb.service.rejections import Rejections
-from streamnb.store import StationRegistry, Store
+from streamnb.store import Chore, Requests, StationRegistry, Store
 
 
 class Core(NamedTuple):
@@ -23,7 +24,13 @@ class Core(NamedTuple):
     dispatcher: Dispatcher
 
     @classmethod
-    def of(cls, store: Store, config: Config, tell: Callable[[str], None]) -> "Core":
+    def of(
+        cls,
+        store: Store,
+        config: Config,
+        tell: Callable[[str], None],
+        clock: Callable[[], int] = time.time_ns,
+    ) -> "Core":
         registry = StationRegistry(store, config, tell)
         with store.explained():
             outbox = Outbox(store, config.store.max_size)
@@ -31,5 +38,12 @@ class Core(NamedTuple):
         announcer = Announcer(registry, publisher)
         rejections = Rejections(registry, publisher)
         judge = Judge(publisher, announcer, rejections)
-        dispatcher = Dispatcher(store, registry, publisher, announcer, judge)
+        dispatcher = Dispatcher(
+            Requests(store), registry, publisher, announcer, rejections, judge, clock
+        )
         return cls(registry, outbox, publisher, announcer, rejections, judge, dispatcher)
+
+    def chores(self, quiet: bool) -> list[Chore]:
+        """The work that no verdict waits for. Some of it can wait until all is `quiet`."""
+        commands: list[Chore] = [self.dispatcher.carry_on] if self.dispatcher.waiting else []
+        return commands + self.registry.chores(quiet)

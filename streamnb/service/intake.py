@@ -1,5 +1,6 @@
 """A batch of MQTT messages in, all its consequences into one commit."""
 
+import time
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,9 +21,10 @@ from streamnb.payloads import (
 from streamnb.readings.block import Block
 from streamnb.readings.times import SKEW
 from streamnb.service.core import Core
+from streamnb.service.dispatcher import identify
 from streamnb.service.judge import Body
 from streamnb.service.source_tally import SourceTally
-from streamnb.store import NoStationError
+from streamnb.store import NoStationError, Request
 
 _ORDERS = ("labels", "commands")
 _MICROSECOND = 1000
@@ -48,7 +50,10 @@ def subscriptions(config: Config) -> list[str]:
 
 
 class Intake:
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, patience: float) -> None:
+        """`patience` is the seconds of a batch that may go on commands. Later ones wait."""
+        self._patience = patience
+        self._deadline: float | None = None
         self._registry, self._publisher = core.registry, core.publisher
         self._rejections, self._judge = core.rejections, core.judge
         self._dispatcher = core.dispatcher
@@ -60,6 +65,7 @@ class Intake:
     def receive(self, messages: list[Message], most_bytes: int) -> None:
         """Where the topic tells the station, only one station's readings are decoded at once."""
         groups: defaultdict[str, list[Message]] = defaultdict(list)
+        self._deadline = None
         for message in messages:
             groups["" if self._config.sources else message.topic.rpartition("/")[0]].append(message)
         for group in groups.values():
@@ -114,12 +120,10 @@ class Intake:
             return
         if isinstance(body, dict) and message.topic.endswith("labels"):
             body = body | {"command": "label"}
-        key = f"{message.id}/{zlib.crc32(message.payload)}"
-        answer = self._dispatcher.carry_out(
-            station, body, message.received, key, message.redelivered, most_bytes
-        )
-        if not answer["ok"]:
-            self.reject(message, "refused_command", answer["message"], station)
+        key, id_ = identify(station, body, f"{message.id}/{zlib.crc32(message.payload)}")
+        self._deadline = self._deadline or time.monotonic() + self._patience
+        request = Request(key, station, id_, body, message.topic, most_bytes)
+        self._dispatcher.receive(request, message.redelivered, self._deadline)
 
     def _answer(
         self, name: str, deliveries: list[tuple[Message, Decoded]], most_bytes: int
@@ -151,7 +155,7 @@ def _payloads(
 def _block(deliveries: list[tuple[Message, Decoded]], latest: int) -> Block:
     """A reading with no time gets that of its receipt, moved to be neither a repeat nor late."""
     readings = [reading for _, decoded in deliveries for reading in decoded.readings]
-    times: list[Any] = [time for time, _, _, _ in readings]
+    times: list[Any] = [moment for moment, _, _, _ in readings]
     if None in times:
         arrivals = (message.received for message, decoded in deliveries for _ in decoded.readings)
         for row, received in enumerate(arrivals):

@@ -40,7 +40,8 @@ class Judge:
             verdicts, new, too_old = station.take(block.take(slice(start, start + size)), now)
             if too_old:
                 detail = (
-                    f"{too_old} readings are from a time beyond retention: judged, but not learned"
+                    f"{too_old} readings are from a time that is thinned or beyond retention: "
+                    "judged, but not learned"
                 )
                 self._rejections.report(name, topic, "too_old", detail, now)
             self._publisher.count("duplicates", name, by=int((~new).sum()))

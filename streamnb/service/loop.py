@@ -19,7 +19,7 @@ from streamnb.service.metrics import Metrics, Point
 from streamnb.service.process import give_back_memory, no_collections, notify
 from streamnb.service.terms import SHORTFALLS
 from streamnb.service.web import serve
-from streamnb.store import CorruptError, DiskError, open_store
+from streamnb.store import Chore, CorruptError, DiskError, open_store
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,9 @@ _STATIONS_A_TICK = 25
 _LOOK = 0.05
 """Seconds of a tick that may go on those stations, as the first look at one resumes it."""
 _BACKLOG = 100
+_SLICE, _LONGEST_SLICE = 0.03, 0.15
+"""Seconds for a chore between two looks at the inbox. After a long batch it has longer, to a
+quarter of that time, so that chores keep up with a flood of readings."""
 _RETRY = 2.0
 _STALLED = 60.0
 
@@ -43,6 +46,9 @@ class Service:
         self._damage: str | None = None
         self._retry_at = self._tick_at = 0.0
         self._beat = time.monotonic()
+        self._turn = 0
+        self._given_up: set[Chore] = set()
+        """The chores that have met damage."""
         self._round: deque[str] = deque()
         self._lock = threading.Lock()
         """Held while the stations change, so that a scrape sees them whole."""
@@ -84,20 +90,20 @@ class Service:
             link, writable = self.link, time.monotonic() >= self._retry_at
             # While the outbox is behind, readings wait and make a larger batch.
             may_take = writable and (not outbox.waiting or link.full or not link.connected)
+            began = time.monotonic()
             if may_take and link.inbox:
                 self._take_inbox()
-            elif writable:
-                self._use_idle_moment()
+            busy = writable and self._do_chore(time.monotonic() - began)
             if time.monotonic() >= self._tick_at:
                 self._tick(writable)
             link = self.link
             link.flush()
-            busy = writable and (self._chore or (link.inbox and not outbox.waiting))
+            busy = busy or (writable and bool(link.inbox) and not outbox.waiting)
             busy = busy or (link.connected and outbox.waiting and link.idle)
             link.poll(0 if busy else _TICK)
         notify("STOPPING=1")
         self._close_link()
-        self._write(self._registry.save)
+        self._write(self._registry.checkpoint_all)
 
     def _write(self, work: Callable[[], object]) -> bool:
         """Do `work` in one commit. False if the disk would not take it."""
@@ -132,11 +138,16 @@ class Service:
         except Exception as error:
             if half := len(messages) // 2:
                 return self._commit(messages[:half]) and self._commit(messages[half:])
-            detail = f"please report this fault in streamnb: {error!r:.300}"
-            if isinstance(error, CorruptError):
-                self._note_damage(detail := str(error))
+            detail = self._note_fault(error)
             # If even this cannot be stored, the process ends and the message waits at the broker.
             return self._write(lambda: self._intake.reject(messages[0], "internal_error", detail))
+
+    def _note_fault(self, error: Exception) -> str:
+        """Gives what to tell of it."""
+        if not isinstance(error, CorruptError):
+            return f"please report this fault in streamnb: {error!r:.300}"
+        self._note_damage(str(error))
+        return str(error)
 
     def _tick(self, writable: bool) -> None:
         self._beat = time.monotonic()
@@ -153,8 +164,6 @@ class Service:
             self._write(lambda: None)  # fails, and so tells of it with no message needed
         if writable:
             self._look_round()
-            if self._registry.relearning:  # so that it also gets on under a flood of readings
-                self._do_chore()
         if self._had_backlog and self._quiet:
             self._had_backlog = False
             give_back_memory()
@@ -174,35 +183,35 @@ class Service:
             if store.setting("damage") != damage:
                 store.set_setting("damage", damage)
 
-    def _use_idle_moment(self) -> None:
-        if self._chore:
-            self._do_chore()
-        elif self._quiet:
-            self._store.checkpoint_wal()
-
-    @property
-    def _chore(self) -> Callable[[], None] | None:
-        """The next short piece of work that no verdict waits for."""
-        registry = self._registry
-        if self._damage:
-            return None
-        if registry.relearning:
-            return registry.relearn
-        return registry.snapshot_one if registry.wants_snapshot and self._quiet else None
-
     @property
     def _quiet(self) -> bool:
         """Whether nothing is on its way in or out."""
         link = self.link
         return link.idle and not link.inbox and not (link.connected and self._outbox.waiting)
 
-    def _do_chore(self) -> None:
+    def _do_chore(self, batch_seconds: float) -> bool:
+        """A slice of the work that no verdict waits for, each kind in turn. False if none is."""
+        quiet, dispatcher = self._quiet, self._core.dispatcher
+        chores = [each for each in self._core.chores(quiet) if each not in self._given_up]
+        if not chores or time.monotonic() < self._retry_at:
+            if quiet:
+                self._store.checkpoint_wal()
+            return False
+        self._turn += 1
+        chore = chores[self._turn % len(chores)]
+        deadline = time.monotonic() + min(max(batch_seconds / 4, _SLICE), _LONGEST_SLICE)
         try:
-            if chore := self._chore:
-                self._write(chore)
-        except CorruptError as error:
-            log.error("the model goes on judging, but takes no late labels: %s", error)
-            self._note_damage(str(error))
+            self._write(lambda: chore(deadline))
+        except Exception as error:
+            detail = self._note_fault(error)
+            if chore == dispatcher.carry_on:
+                self._write(lambda: dispatcher.give_up(detail))
+            elif isinstance(error, CorruptError):
+                log.error("the model goes on judging, but some work on the past cannot: %s", error)
+                self._given_up.add(chore)
+            else:
+                raise
+        return True
 
     def _look_round(self) -> None:
         """Notice what needs no message: silence, and shelves that have run out."""
@@ -233,7 +242,7 @@ class Service:
             known = self._store.setting("subscriptions") or []
             if new := [topic for topic in subscriptions(config) if topic not in known]:
                 self._store.set_setting("subscriptions", known + new)
-        self._intake = Intake(self._core)
+        self._intake = Intake(self._core, _SLICE)
 
     def _new_link(self) -> Link:
         config = self._registry.config

@@ -42,7 +42,7 @@ GAUGES = {
     "outbox_messages": "Stored messages that the broker has not accepted yet.",
     "store_writable": "0 while the disk is full or failing, or once damage is found.",
     "store_bytes": "Space in use in the store.",
-    "store_max_bytes": "The store's cap. The oldest readings are dropped at 85% of it.",
+    "store_max_bytes": "The store's cap. The oldest readings are thinned at 80% of it.",
     "disk_free_bytes": "Free space on the store's disk.",
     "status": "1 for the station's steady status, 0 for the other two.",
     "station_info": "1, with the station's description as a label, if it has one.",

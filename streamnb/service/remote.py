@@ -12,9 +12,24 @@ from paho.mqtt.client import Client, MQTTMessage
 
 from streamnb.config import Config, MqttConfig
 from streamnb.errors import StreamnbError
+from streamnb.payloads import MAX_BYTES
+from streamnb.readings.units import SECOND
 from streamnb.service.broker import BAD_ACCOUNT, explain, new_client
 from streamnb.service.core import Core
-from streamnb.store import FILE, InUseError, open_store, read_progress
+from streamnb.service.dispatcher import identify
+from streamnb.store import (
+    FILE,
+    InUseError,
+    Request,
+    Requests,
+    is_running,
+    open_store,
+    read_progress,
+    read_request,
+)
+
+_LOOK_EVERY = 0.2
+"""Seconds between two looks at the store."""
 
 
 class LoginError(StreamnbError):
@@ -52,20 +67,12 @@ def send_command(
     changed here, and `tell` is given the progress of any learning that takes long.
     """
     body = body | {"id": os.urandom(12).hex()}
-    local = os.access(config.state_dir / FILE, os.R_OK)
+    local = _is_local(config)
     try:
         answer = _apply(config, station, body, tell) if local else None
     except InUseError:
         answer = None
-    try:
-        answer = answer or _Request(account, station, body, timeout).answer()
-    except StreamnbError as error:
-        if not local:
-            no_store = (
-                f"there is no store in {config.state_dir} to change; `run` or `train` makes one"
-            )
-            raise StreamnbError(f"{error}. If the service is to be here: {no_store}") from None
-        raise StreamnbError(read_progress(config, station)[1] or str(error)) from None
+    answer = answer or _ask(config, _Request(account, station, body, timeout))
     message = _message(answer)
     if local and await_learning:
         _await_learning(config, station, timeout)
@@ -73,11 +80,39 @@ def send_command(
 
 
 def ask_service(
-    mqtt: MqttConfig, login: Login, station: str, body: dict[str, Any], timeout: float
+    config: Config, login: Login, station: str, body: dict[str, Any], timeout: float
 ) -> str:
     """Like `send_command`, but only ever through the broker, so that its ACL decides."""
     body = body | {"id": os.urandom(12).hex(), "by": login.name}
-    return _message(_Request(mqtt, station, body, timeout, login).answer())
+    return _message(_ask(config, _Request(config.mqtt, station, body, timeout, login)))
+
+
+def _is_local(config: Config) -> bool:
+    return os.access(config.state_dir / FILE, os.R_OK)
+
+
+def _ask(config: Config, request: "_Request") -> dict[str, Any]:
+    """The service's answer. If the broker does not bring it, a store at hand tells the truth."""
+    try:
+        return request.answer()
+    except StreamnbError as error:
+        problem = str(error)
+    if not _is_local(config):
+        doubt = "; it may have been applied, so see the audit trail" * request.may_have_arrived
+        no_store = f"there is no store in {config.state_dir} to change; `run` or `train` makes one"
+        raise StreamnbError(f"{problem}{doubt}. If the service is to be here: {no_store}")
+    while True:
+        # Until it expires, the service may still take it.
+        may_yet_come = request.may_have_arrived and time.time_ns() < request.expiry + SECOND
+        answer, stored = read_request(config, request.key)
+        if answer:
+            return answer
+        if stored and not is_running(config):
+            raise StreamnbError("the service has stopped; it will apply the command when it starts")
+        if not (stored or may_yet_come):
+            damage = read_progress(config, request.station).damage
+            raise StreamnbError(f"{damage or problem}. The command was not applied")
+        time.sleep(_LOOK_EVERY)
 
 
 def check_login(mqtt: MqttConfig, login: Login, timeout: float) -> None:
@@ -102,14 +137,24 @@ def _message(answer: dict[str, Any]) -> str:
 def _apply(
     config: Config, station: str, body: dict[str, Any], tell: Callable[[str], None]
 ) -> dict[str, Any]:
+    """To the station as it is stored: only the service and `train` apply a config."""
     with open_store(config.state_dir, write=True) as store:
-        core = Core.of(store, config, tell)
-        registry, publisher, dispatcher = core.registry, core.publisher, core.dispatcher
-        with publisher.commit():
-            registry.configure(config)
-            answer = dispatcher.carry_out(station, body, time.time_ns())
-        registry.finish_relearning()
-    return answer
+        if served := store.setting("config"):  # its messages wait for the service's own topics
+            mqtt = config.mqtt.model_copy(update={"prefix": served["mqtt"]["prefix"]})
+            config = config.model_copy(update={"mqtt": mqtt})
+        core, (key, id_) = Core.of(store, config, tell), identify(station, body)
+        with core.publisher.commit():
+            core.dispatcher.receive(Request(key, station, id_, body, "", MAX_BYTES), False, 0)
+        while core.dispatcher.waiting:
+            with core.publisher.commit():
+                core.dispatcher.carry_on(time.monotonic() + 1)
+        core.registry.finish_chores()
+        if station in core.registry:
+            if core.registry[station].config != config.station(station):
+                tell(f"{station}: its config has changed, but only `run` or `train` applies that")
+            with core.publisher.commit():
+                core.announcer.announce(station, time.time_ns())
+        return Requests(store).answer(key) or {}
 
 
 def _await_learning(config: Config, station: str, timeout: float) -> None:
@@ -124,7 +169,7 @@ def _await_learning(config: Config, station: str, timeout: float) -> None:
         if damage or time.monotonic() > deadline:
             cause = damage or f"it has not got on in {timeout:g}s; see the service's log"
             raise StreamnbError(f"the command is stored, but the model has not learned it: {cause}")
-        time.sleep(0.2)
+        time.sleep(_LOOK_EVERY)
 
 
 class _Visit:
@@ -187,7 +232,10 @@ class _Request(_Visit):
     ) -> None:
         super().__init__(mqtt, timeout, login)
         # A command that is reported as unanswered must not take effect later.
-        self._body = body | {"expires": time.time_ns() + int(timeout * 1e9)}
+        self.expiry = time.time_ns() + int(timeout * SECOND)
+        self._body = body | {"expires": self.expiry}
+        self.station, (self.key, _) = station, identify(station, body)
+        self.may_have_arrived = False
         self._base = f"{mqtt.prefix}/{station}"
         self._topic = f"{self._base}/{'labels' if body['command'] == 'label' else 'commands'}"
         self._remedy = (
@@ -207,8 +255,10 @@ class _Request(_Visit):
 
     def _on_subscribe(self, client: Client, *_: Any) -> None:
         client.publish(self._topic, json.dumps(self._body), 1)
+        self.may_have_arrived = True
 
     def _on_publish(self, _client: Client, _: Any, _id: int, reason: Any, _p: Any) -> None:
         if reason.is_failure:
+            self.may_have_arrived = False
             refusal = f"the broker refused a publish to {self._topic}: {reason}"
             self._problem = StreamnbError(f"{refusal}; {self._remedy}")

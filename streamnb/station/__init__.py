@@ -6,7 +6,7 @@ from streamnb.station.derivation import Derivation
 from streamnb.station.limits import ACTION, WARNING
 from streamnb.station.modelling import Replacement
 from streamnb.station.own_labels import with_own_labels
-from streamnb.station.repeats import Repeats, at_times
+from streamnb.station.repeats import Repeats
 from streamnb.station.screen import Screen
 from streamnb.station.station import Station
 from streamnb.station.verdicts import BAND, CAUSES, Change, Verdicts, finite, rounded
@@ -26,7 +26,6 @@ __all__ = [
     "Screen",
     "Station",
     "Verdicts",
-    "at_times",
     "dam_instruments",
     "finite",
     "rounded",

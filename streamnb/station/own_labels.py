@@ -32,4 +32,5 @@ def with_own_labels(config: StationConfig, block: Block, own: Codes) -> Block:
     label = np.select([alert, normal], [ALERT, NORMAL], UNLABELLED).astype(np.int8)
     label = np.where(said.any(axis=1), label, block.label)
     only_loads = np.array([name not in config.responses for name in config.names]) & ~said
-    return block._replace(label=label, untaught=(labels != label[:, None]) & ~only_loads)
+    untaught = (labels != label[:, None]) & ~only_loads
+    return block._replace(label=label, untaught=block.untaught | untaught)

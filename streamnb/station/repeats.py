@@ -5,7 +5,7 @@ new, and a *conflict*. A missing-value code neither shuts out a real value nor c
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,20 +23,6 @@ class Seen(NamedTuple):
     """(n, sensors) with a hash in place of each text and each set of counts."""
 
 
-def at_times(
-    wanted: Times, chunks: Iterable[tuple[int, int, int]], times_of: Callable[[int], Times]
-) -> Iterator[tuple[int, Mask]]:
-    """The id of each stored chunk that has one of the `wanted` times, and its rows that do.
-
-    A chunk is its id, first time and last time. Only those that span a wanted time are read.
-    """
-    wanted = np.sort(wanted)
-    for id_, first, last in chunks:
-        near = wanted[wanted.searchsorted(first) : wanted.searchsorted(last, "right")]
-        if len(near) and (rows := np.isin(times_of(id_), near)).any():
-            yield id_, rows
-
-
 class Repeats:
     def __init__(self, config: StationConfig) -> None:
         self._screen = Screen(config)
@@ -50,14 +36,18 @@ class Repeats:
                 values[row, self._columns[name]] = hash(json.dumps(extra, sort_keys=True))
         return Seen(block.time, values)
 
-    def sift(self, block: Block, before: list[Seen]) -> tuple[Block, Mask]:
+    def sift(
+        self, block: Block, before: Sequence[Seen], superseded: Sequence[Seen] = ()
+    ) -> tuple[Block, Mask]:
         """The block less its repeated values and with its conflicts marked, and its new rows.
 
-        `before` has all the earlier readings that share a time with one of the block's.
+        `before` has all the earlier readings that share a time with one of the block's, as they
+        now stand. Values that are `superseded` by a correction are known again, but none conflicts
+        with them.
         """
         if not before and (block.time[1:] > block.time[:-1]).all():
             return block, np.ones(len(block.time), bool)
-        time, values = map(np.concatenate, zip(*before, self.seen(block), strict=True))
+        time, values = map(np.concatenate, zip(*superseded, *before, self.seen(block), strict=True))
         _, first_of_time, slot = np.unique(time, return_index=True, return_inverse=True)
         rows, columns = (~np.isnan(values)).nonzero()
         place, value = slot[rows] * values.shape[1] + columns, values[rows, columns]
@@ -67,7 +57,8 @@ class Repeats:
         again = np.zeros(len(rows), bool)
         again[order[1:]] = (np.diff(place[order]) == 0) & (value[order[1:]] == value[order[:-1]])
         first_real = np.full(values.size, len(time))
-        np.minimum.at(first_real, place[real], rows[real])
+        standing = real & (rows >= sum(len(each.time) for each in superseded))
+        np.minimum.at(first_real, place[standing], rows[standing])
         taken = rows > first_real[place]
         fresh, conflict = np.zeros((2, *values.shape), bool)
         fresh[rows, columns] = ~again & (real | ~taken)

@@ -16,6 +16,7 @@ from streamnb.readings.block import (
     NORMAL,
     STATUS_NAMES,
     UNKNOWN,
+    UNLABELLED,
     Block,
     Judgement,
     Mask,
@@ -161,7 +162,7 @@ class Station:
         impossible = self.screen.impossible(block.values) | (origin & Why.OUT_OF_RANGE > 0)
         values = np.where(impossible, np.nan, block.values)
         status, p_alert, expected, sigma, why, change, rate = known or self.modelling.process(
-            block._replace(values=values), timing
+            self._without_second_lessons(block._replace(values=values)), timing
         )
 
         broken, near = self.limits.check(block, impossible, order.late)
@@ -201,6 +202,22 @@ class Station:
         late = (order.late.any(axis=1) & (timing.lane != LEAP)) | (timing.lane == BACKLOG)
         overall, each = (late, status, p_alert, alarm), (expected, sigma, why, change)
         return Verdicts(self.config, block, timing, *overall, *each, changes, order.gaps)
+
+    def repeats_a_lesson(self, block: Block) -> Mask:
+        """The readings that tell nothing of a response but another value for a time it has had."""
+        again = self.derivation.inherit(block.conflict)
+        news = self._responses & ~again & ~np.isnan(block.values)
+        return np.asarray(again.any(axis=1) & ~news.any(axis=1))
+
+    def _without_second_lessons(self, block: Block) -> Block:
+        """A sensor's time teaches once, so a value that conflicts is judged but not learned."""
+        if not block.conflict.any():
+            return block
+        label = np.where(self.repeats_a_lesson(block), np.int8(UNLABELLED), block.label)
+        # A load still explains the new values beside it.
+        loads = np.array([name in self.config.loads for name in self.config.names])
+        again = self.derivation.inherit(block.conflict) & ~loads
+        return block._replace(label=label, untaught=block.untaught | again)
 
     def view(self, now: int) -> dict[str, Any]:
         """The station's steady status and its alarms, as they are announced."""

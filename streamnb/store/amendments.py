@@ -1,6 +1,7 @@
 """Labels and corrections, which are kept apart from the readings and laid over them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
@@ -35,15 +36,18 @@ class Labels(NamedTuple):
 
 
 class Amendments:
-    """Of one station. `seq` is the number of the first of the readings in hand."""
+    """Of one station."""
 
     def __init__(self, store: Store, station: int, names: list[str]) -> None:
-        self._db, self._station, self._names = store.db, station, np.array(names)
+        self._db, self._station, self._width = store.db, station, len(names)
+        self._columns: defaultdict[str, list[int]] = defaultdict(list)
+        """A sensor has several if it was stored under several units."""
+        for column, name in enumerate(names):
+            self._columns[name].append(column)
 
-    def add_label(self, label: SpanLabel) -> None:
-        self._db.execute(
-            "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (self._station, *label)
-        )
+    def add_labels(self, labels: Iterable[SpanLabel]) -> None:
+        rows = ((self._station, *label) for label in labels)
+        self._db.executemany("INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def remove_labels(self, entry: int) -> list[SpanLabel]:
         """Take away those of an entry of the audit trail, and give them."""
@@ -57,9 +61,12 @@ class Amendments:
         query = f"SELECT {columns} FROM labels WHERE station = ? AND {where} ORDER BY id"
         return list(map(SpanLabel._make, self._db.execute(query, (self._station, *parameters))))
 
-    def corrections(self) -> list[tuple[int, str, float | None]]:
-        query = "SELECT seq, sensor, value FROM corrections WHERE station = ? ORDER BY seq, sensor"
-        return self._db.execute(query, [self._station]).fetchall()
+    def corrections(self, numbers: range = range(2**62)) -> list[tuple[int, str, float | None]]:
+        query = (
+            "SELECT seq, sensor, value FROM corrections "
+            "WHERE station = ? AND seq >= ? AND seq < ? ORDER BY seq, sensor"
+        )
+        return self._db.execute(query, (self._station, numbers.start, numbers.stop)).fetchall()
 
     def add_correction(self, seq: int, sensor: str, value: float) -> None:
         """NaN withdraws the value."""
@@ -71,19 +78,16 @@ class Amendments:
         self._db.execute("DELETE FROM corrections WHERE station = ? AND seq < ?", row)
         self._db.execute("DELETE FROM labels WHERE station = ? AND below_seq <= ?", row)
 
-    def labels(self, head: NDArray[Any], seq: int, *more: SpanLabel) -> Labels:
-        """As they now stand, or would after `more`."""
-        times = dated(head)
-        where = "stop > ? AND start <= ? AND below_seq > ?"
-        stored = self.given(where, int(times.min()), int(times.max()), seq)
-        return self.overlaid(head, seq, [*stored, *more])
+    def over(self, head: NDArray[Any]) -> list[SpanLabel]:
+        """The labels that may concern these readings."""
+        times, where = dated(head), "stop > ? AND start <= ? AND below_seq > ?"
+        return self.given(where, int(times.min()), int(times.max()), int(head["seq"][0]))
 
-    def overlaid(self, head: NDArray[Any], seq: int, labels: Iterable[SpanLabel]) -> Labels:
+    def overlaid(self, head: NDArray[Any], labels: Iterable[SpanLabel]) -> Labels:
         times, reading, own = dated(head), head["label"].copy(), None
-        decided = reading != UNLABELLED
+        decided, numbers = reading != UNLABELLED, head["seq"].copy()
         for start, stop, label, below_seq, sensor, kind, _ in labels:
-            covered = times[: max(below_seq - seq, 0)]
-            (rows,) = ((covered >= start) & (covered < stop)).nonzero()
+            (rows,) = ((times >= start) & (times < stop) & (numbers < below_seq)).nonzero()
             if sensor is None:
                 rows = rows[~decided[rows]] if kind == "approval" else rows
                 reading[rows], decided[rows] = label, True
@@ -91,25 +95,29 @@ class Amendments:
                     own[rows] = AS_ITS_READING
                 continue
             if own is None:
-                own = np.full((len(head), len(self._names)), AS_ITS_READING, np.int8)
-            cells = np.ix_(rows, self._names == sensor)
-            kept = (own[cells] != AS_ITS_READING) & (kind == "approval")
-            own[cells] = np.where(kept, own[cells], label)
+                own = np.full((len(head), self._width), AS_ITS_READING, np.int8)
+            for column in self._columns[sensor]:
+                free = rows[own[rows, column] == AS_ITS_READING] if kind == "approval" else rows
+                own[free, column] = label
         return Labels(reading, own)
 
-    def corrected(self, records: Records, seq: int) -> Records:
+    def corrected(self, records: Records) -> Records:
         """The same object, if none of them is corrected."""
-        found = self._db.execute(
-            "SELECT seq - ?2, sensor, value FROM corrections "
-            "WHERE station = ?1 AND seq >= ?2 AND seq < ?3",
-            (self._station, seq, seq + len(records.head)),
-        ).fetchall()
-        if not found:
+        numbers = records.head["seq"]
+        if not (found := self.corrections(range(numbers[0], records.end))):
             return records
         body, extras = records.body.copy(), records.extras.copy()
-        for row, sensor, value in found:
-            cells = body["value"][row]
-            cells[(self._names == sensor) & ~np.isnan(cells)] = np.nan if value is None else value
+        for seq, sensor, value in found:
+            row = numbers.searchsorted(seq)
+            for column in self._columns[sensor]:
+                if not np.isnan(body["value"][row, column]):
+                    body["value"][row, column] = np.nan if value is None else value
             # Counts and notes can only be withdrawn.
             extras[row] = {n: x for n, x in (extras[row] or {}).items() if n != sensor} or None
         return records._replace(body=body, extras=extras)
+
+    def amended(self, records: Records) -> tuple[Records, Codes | None]:
+        """The readings as now corrected and labelled, and sensors' own labels."""
+        head = records.head.copy()
+        head["label"], own = self.overlaid(head, self.over(head))
+        return self.corrected(records)._replace(head=head), own

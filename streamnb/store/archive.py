@@ -1,22 +1,24 @@
 """One station's stored readings. They are numbered by arrival (`seq`), and never changed."""
 
 import json
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.readings.block import AS_ITS_READING, NEVER, NORMAL, Codes, Times
-from streamnb.station import at_times
-from streamnb.store.amendments import Amendments, SpanLabel
+from streamnb.readings.block import NEVER, Block, Mask, Times
+from streamnb.store.amendments import Amendments
+from streamnb.store.chunks import Chunk, decode, decode_head, loose, packed
 from streamnb.store.database import Store
-from streamnb.store.packing import DamagedError, unseal
-from streamnb.store.records import HEAD, Column, Records, dated, inside
+from streamnb.store.packing import DamagedError
+from streamnb.store.records import PERIODS, WHOLE, Column, Records, dated, stacked
 
 CHUNK = 1024
-"""The most readings in one row of the table."""
+"""The most readings in a chunk."""
+VALUES_AT_ONCE = 40_000
+"""The most values in a chunk, and as many as take some milliseconds to read or to judge."""
+_CHUNKS_AT_ONCE = 512
 
 
 class StoredValue(NamedTuple):
@@ -31,76 +33,89 @@ class Stretch(NamedTuple):
     numbers: range
     first: int
     last: int
+    thinning: int
+    """It grows whenever some of them are thinned, and is 0 until then."""
 
 
 class Archive:
     def __init__(self, store: Store, station: int, columns: list[Column]) -> None:
         self._store, self._db, self._station = store, store.db, station
         self.columns = columns
+        self.chunk_rows = min(max(VALUES_AT_ONCE // max(len(columns), 1), 1), CHUNK)
         self.amendments = Amendments(store, station, [name for name, _, _ in columns])
         self._layout: int | None = None
+        self._layouts: dict[int, list[Column]] = {}
         newest = store.value("SELECT max(last) FROM readings WHERE station = ?", station)
         self.newest: int = NEVER if newest is None else newest
         """No stored time is later."""
 
-    def append(self, seq: int, records: Records) -> None:
+    def append(self, records: Records, age: int) -> None:
+        """Readings that fill most of a chunk are packed at once, so as to be written only once."""
+        for start in range(0, len(records.head), self.chunk_rows):
+            part = records.take(slice(start, start + self.chunk_rows))
+            pack = 2 * len(part.head) > self.chunk_rows
+            self._insert(int(part.head["seq"][0]), part, age, WHOLE, pack)
+
+    def rewrite(self, chunks: Sequence[Chunk], records: Records, age: int, thinned: int) -> None:
+        """Pack `records` in place of successive chunks, whose last reading they must have."""
+        self._db.executemany("DELETE FROM readings WHERE id = ?", [[each.id] for each in chunks])
+        seq = chunks[0].seq
+        for start in range(0, len(records.head), self.chunk_rows):
+            part = records.take(slice(start, start + self.chunk_rows))
+            self._insert(seq, part, age, thinned, pack=True)
+            seq = part.end
+
+    def _insert(self, seq: int, records: Records, age: int, thinned: int, pack: bool) -> None:
         if self._layout is None:
             self._layout = self._find_layout()
-        for start in range(0, len(records.head), CHUNK):
-            part = records.take(slice(start, start + CHUNK))
-            times = part.head["time"].tolist() + part.head["believed"].tolist()
-            first, last = min(times), max(times)
-            self.newest = max(self.newest, last)
-            row = self._station, seq + start, len(times) // 2, first, last, self._layout
-            query = "INSERT INTO readings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-            self._db.execute(query, (*row, *part.encode()))
+        times = records.head["time"].tolist() + records.head["believed"].tolist()
+        first, last = min(times), max(times)
+        self.newest = max(self.newest, last)
+        blobs = packed(records) if pack else loose(records)
+        size = sum(len(blob) for blob in blobs if blob) if pack else 0
+        place = self._station, seq, records.end - seq, first, last, self._layout
+        query = "INSERT INTO readings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        self._db.execute(query, (*place, *blobs, size, thinned, age))
+
+    def erase_before(self, seq: int) -> None:
+        self._db.execute("DELETE FROM readings WHERE station = ? AND seq < ?", (self._station, seq))
+        self.amendments.drop_before(seq)
 
     def _find_layout(self) -> int | None:
         row = self._station, json.dumps(self.columns)
         found = self._store.value("SELECT id FROM layouts WHERE station = ? AND columns = ?", *row)
         return found or self._db.execute("INSERT INTO layouts VALUES (NULL, ?, ?)", row).lastrowid
 
+    def with_columns(self, columns: list[Column]) -> "Archive":
+        return Archive(self._store, self._station, columns)
+
+    def as_stored(self, chunk: Chunk) -> "Archive":
+        """The same readings, with the columns that this chunk came with."""
+        return self.with_columns(self._columns(chunk.layout))
+
     def with_former_columns(self) -> "Archive":
         """The same readings, with the columns that the config has since lost after its own."""
-        stored = (column for id_ in self._layouts() for column in self._columns(id_))
-        return Archive(self._store, self._station, list(dict.fromkeys([*self.columns, *stored])))
+        stored = (column for id_ in self._layout_ids() for column in self._columns(id_))
+        return self.with_columns(list(dict.fromkeys([*self.columns, *stored])))
 
     def name_units(self) -> None:
         """Values stored with no unit take the first one that their sensor is given."""
         named: dict[Column, Column]
         named = {(name, kind, None): (name, kind, unit) for name, kind, unit in self.columns}
-        for id_ in self._layouts():
-            columns = json.dumps([named.get(column, column) for column in self._columns(id_)])
-            self._db.execute("UPDATE layouts SET columns = ? WHERE id = ?", (columns, id_))
+        for id_ in self._layout_ids():
+            columns = self._layouts[id_] = [named.get(each, each) for each in self._columns(id_)]
+            row = json.dumps(columns), id_
+            self._db.execute("UPDATE layouts SET columns = ? WHERE id = ?", row)
 
-    def compact(self, start: int, stop: int) -> None:
-        """Rewrite many short rows as few long ones."""
-        records = self.read(start, stop)
-        self._db.execute(
-            "DELETE FROM readings WHERE station = ? AND seq >= ?", (self._station, start)
-        )
-        self.append(start, records)
-
-    def heads_before(self, seq: int) -> NDArray[Any]:
-        heads = [self._head(id_) for id_, _, _ in self._chunks("seq < ?", seq)]
-        return np.concatenate([np.empty(0, HEAD), *heads])
-
-    def drop_before(self, seq: int) -> Times:
-        """Gives the times of the readings that are dropped."""
-        times = dated(self.heads_before(seq))
-        self._db.execute("DELETE FROM readings WHERE station = ? AND seq < ?", (self._station, seq))
-        self.amendments.drop_before(seq)
-        return times
+    def start(self) -> int:
+        """The first reading's number; 0 if none is stored."""
+        query = "SELECT min(seq) FROM readings WHERE station = ?"
+        return self._store.value(query, self._station) or 0
 
     def end(self) -> int:
         """One past the last reading's number; 0 if none is stored."""
         query = "SELECT max(seq + count) FROM readings WHERE station = ?"
         return self._store.value(query, self._station) or 0
-
-    def received(self, seq: int) -> int:
-        """When a stored reading arrived."""
-        [(id_, first, _)] = self._chunks("seq <= ? AND seq + count > ?", seq, seq)
-        return int(self._head(id_)["received"][seq - first])
 
     def span(self) -> tuple[int, int] | None:
         """The earliest and latest stored times."""
@@ -108,131 +123,143 @@ class Archive:
         first = self._store.value(query, self._station)
         return None if first is None else (first, self.newest)
 
-    def read(self, start: int, stop: int) -> Records:
-        """The readings numbered from `start` up to `stop`, at least one, as they were stored."""
-        chunks = self._chunks("seq < ? AND seq + count > ?", stop, start)
-        if sum(count for _, _, count in chunks) < stop - start:
-            raise DamagedError(f"readings {start} to {stop} are not all there")
-        first = chunks[0][1]
-        return self._load([id_ for id_, _, _ in chunks]).take(slice(start - first, stop - first))
-
-    def amended(self, records: Records, seq: int) -> tuple[Records, Codes | None]:
-        """The readings from `seq` as now corrected and labelled, and sensors' own labels."""
-        head = records.head.copy()
-        head["label"], own = self.amendments.labels(head, seq)
-        return self.amendments.corrected(records, seq)._replace(head=head), own
-
     def numbers(self, start: int, stop: int) -> range:
         """A stretch of `seq` that holds all the readings of a span of time."""
-        chunks = self._chunks("last >= ? AND first < ?", start, stop)
-        return range(chunks[0][1], chunks[-1][1] + chunks[-1][2]) if chunks else range(0)
-
-    def at(self, times: Times) -> list[Records]:
-        """The readings that a logger stamped with one of `times`: as sent, and as corrected."""
-        if times.min() > self.newest:
-            return []
         query = (
-            "SELECT id, first, last FROM readings WHERE station = ? AND last >= ? AND first <= ?"
+            "SELECT min(seq), max(seq + count) FROM readings "
+            "WHERE station = ? AND last >= ? AND first < ?"
         )
-        chunks = self._db.execute(query, (self._station, int(times.min()), int(times.max())))
-        found = at_times(times, chunks.fetchall(), lambda id_: self._head(id_)["time"])
-        parts = []
-        for id_, rows in found:
-            seq = self._store.value("SELECT seq FROM readings WHERE id = ?", id_)
-            sent = self._load([id_])
-            parts.append(sent.take(rows))
-            if (corrected := self.amendments.corrected(sent, seq)) is not sent:
-                parts.append(corrected.take(rows))
-        return parts
+        first, end = self._db.execute(query, (self._station, start, stop)).fetchone()
+        return range(first or 0, end or 0)
+
+    def stretches(self, size: int) -> list[Stretch]:
+        """All the readings, about `size` numbers at a time."""
+        query = (
+            "SELECT min(seq), max(seq + count), min(first), max(last), sum(thinned * count) "
+            "FROM readings WHERE station = ? GROUP BY seq / ? ORDER BY 1"
+        )
+        found = self._db.execute(query, (self._station, size))
+        return [Stretch(range(start, stop), *rest) for start, stop, *rest in found]
+
+    def chunks(
+        self, where: str, *parameters: int, order: str = "seq", most: int = -1
+    ) -> list[Chunk]:
+        query = (
+            "SELECT id, seq, count, first, last, layout, size, thinned, age FROM readings "
+            f"WHERE station = ? AND {where} ORDER BY {order} LIMIT ?"
+        )
+        return list(map(Chunk._make, self._db.execute(query, (self._station, *parameters, most))))
+
+    def heads(self, numbers: range) -> NDArray[Any]:
+        """Quicker than `read`, where values do not matter."""
+        heads = stacked([self.head(chunk) for chunk in self._holding(numbers)])
+        return heads[_among(heads, numbers)]
+
+    def read(self, start: int, stop: int) -> Records:
+        """The readings numbered from `start` up to `stop`, as they were stored."""
+        records = self.load(self._holding(range(start, stop)))
+        return records.take(_among(records.head, range(start, stop)))
+
+    def read_some(self, start: int, stop: int, most: int) -> Records:
+        """The first readings from `start`: at least one, and at `most` so many.
+
+        The one before `stop` must be stored, as that of a chunk or a stretch is.
+        """
+        rows, end = 0, start + 1
+        for chunk in self.chunks("seq + count > ?", start, most=_CHUNKS_AT_ONCE):
+            end = min(chunk.end, stop)
+            rows += min(end - max(chunk.seq, start), CHUNK)
+            if rows >= most or end == stop:
+                break
+        return self.read(start, end).take(slice(most))
+
+    def _holding(self, numbers: range) -> list[Chunk]:
+        chunks = self.chunks("seq < ? AND seq + count > ?", numbers.stop, numbers.start)
+        if sum(chunk.span for chunk in chunks) < len(numbers):
+            raise DamagedError(f"readings {numbers.start} to {numbers.stop} are not all there")
+        return chunks
+
+    def head(self, chunk: Chunk) -> NDArray[Any]:
+        blob = self._store.value("SELECT head FROM readings WHERE id = ?", chunk.id)
+        return decode_head(chunk, blob)
+
+    def load(self, chunks: Sequence[Chunk]) -> Records:
+        query, parts = "SELECT head, body, extras FROM readings WHERE id = ?", []
+        for chunk in chunks:
+            blobs = self._db.execute(query, [chunk.id]).fetchone()
+            parts.append(decode(chunk, blobs, self._columns(chunk.layout), self.columns))
+        return Records.join(parts)
+
+    def at(self, times: Times) -> tuple[list[Block], list[Block]]:
+        """The readings stamped with one of `times`; and as they were sent, if they differ now."""
+        standing, superseded = [], []
+        for chunk in self._around(times, 0):
+            if (rows := np.isin(self.head(chunk)["time"], times)).any():
+                corrected = self.amendments.corrected(sent := self.load([chunk]))
+                standing.append(corrected.take(rows).block)
+                if corrected is not sent:
+                    superseded.append(sent.take(rows).block)
+        return standing, superseded
+
+    def thinned_out(self, block: Block) -> Mask:
+        """The values from an hour or a day of which their sensor has kept only a sample.
+
+        They may have been stored and learned before.
+        """
+        found = np.zeros(block.values.shape, bool)
+        for chunk in self._around(block.time, max(PERIODS.values()), "thinned"):
+            head, body, _ = self.load([chunk])
+            if period := PERIODS.get(int(head["thinned"].max())):
+                theirs, ours = head["time"] // period, block.time // period
+                for slot in np.intersect1d(theirs, ours):
+                    found[ours == slot] |= ~np.isnan(body["value"][theirs == slot]).all(axis=0)
+        return found & ~np.isnan(block.values)
+
+    def _around(self, times: Times, margin: int, where: str = "TRUE") -> Iterator[Chunk]:
+        """The chunks that span one of `times`, give or take a margin."""
+        first, last = int(times.min()) - margin, int(times.max()) + margin
+        if first > self.newest:
+            return
+        times = np.sort(times)
+        for chunk in self.chunks(f"last >= ? AND first <= ? AND {where}", first, last):
+            start, stop = times.searchsorted([chunk.first - margin, chunk.last + margin + 1])
+            if start < stop:
+                yield chunk
 
     def values_at(self, sensor: str, time: int) -> list[StoredValue]:
         """What a sensor gave at a time, by the logger's clock or as labels know it."""
-        column, found = self._column(sensor), []
-        for id_, seq, _ in self._chunks("last >= ? AND first <= ?", time, time):
-            sent = self._load([id_])
-            values = sent.block.values[:, column]
-            now = self.amendments.corrected(sent, seq).block.values[:, column]
-            rows = ((sent.head["time"] == time) | (dated(sent.head) == time)) & ~np.isnan(values)
-            found += [StoredValue(seq + row, float(now[row])) for row in rows.nonzero()[0].tolist()]
+        column, found = self._column(sensor), list[StoredValue]()
+        for chunk in self.chunks("last >= ? AND first <= ?", time, time):
+            head = self.head(chunk)
+            if (rows := (head["time"] == time) | (dated(head) == time)).any():
+                sent = self.load([chunk])
+                rows &= ~np.isnan(sent.block.values[:, column])
+                now = self.amendments.corrected(sent).block.values[rows, column]
+                found += map(StoredValue, head["seq"][rows].tolist(), now.tolist())
         return found
 
     def nearest_time(self, sensor: str, time: int) -> int | None:
-        """That of the sensor's nearest value, among the few stretches of readings around `time`."""
-        column = self._column(sensor)
-        query = (
-            "SELECT id FROM readings WHERE station = ?1 "
-            "ORDER BY max(first - ?2, ?2 - last) LIMIT 50"
-        )
-        times = [np.empty(0, np.int64)]
-        for (id_,) in self._db.execute(query, (self._station, time)).fetchall():
-            block = self._load([id_]).block
-            times.append(block.time[~np.isnan(block.values[:, column])])
-        return min(np.concatenate(times).tolist(), key=lambda each: abs(each - time), default=None)
+        """That of the sensor's nearest value, among the few chunks around `time`."""
+        alone = self.with_columns([self.columns[self._column(sensor)]])
+        times = []
+        for chunk in self.chunks("TRUE", time, time, order="max(first - ?, ? - last)", most=50):
+            block = alone.load([chunk]).block
+            times += block.time[~np.isnan(block.values[:, 0])].tolist()
+        return min(times, key=lambda each: abs(each - time), default=None)
 
-    def label(self, labels: Sequence[SpanLabel]) -> tuple[int, int, int]:
-        """Gives how many readings their span holds, how many they change, and the first such."""
-        start, stop = min(each.start for each in labels), max(each.stop for each in labels)
-        held, changed, first = 0, 0, labels[0].below_seq
-        for id_, seq, _ in self._chunks("last >= ? AND first < ?", start, stop):
-            head = self._head(id_)
-            old, new = self.amendments.labels(head, seq), self.amendments.labels(head, seq, *labels)
-            differs = old.reading != new.reading
-            if new.own is not None:
-                differs |= (new.own != (AS_ITS_READING if old.own is None else old.own)).any(axis=1)
-            held += int(inside(head, start, stop).sum())
-            changed += int(differs.sum())
-            first = min(first, seq + int(differs.argmax())) if differs.any() else first
-        # An excerpt that changes nothing still keeps its readings out of an approval.
-        if changed or (held and labels[0].kind == "excerpt"):
-            for label in labels:
-                self.amendments.add_label(label)
-        return held, changed, first
-
-    def reviewed_until(self) -> int | None:
-        """The time of the latest reading that is labelled normal, other than by an excerpt."""
-        labels, latest = self.amendments.given("sensor IS NULL AND kind IS NOT 'excerpt'"), NEVER
-        query = "SELECT id, seq, first, last FROM readings WHERE station = ? ORDER BY last DESC"
-        for id_, seq, first, last in self._db.execute(query, [self._station]):
-            if last <= latest:
-                break
-            head, over = self._head(id_), [x for x in labels if x.start <= last and x.stop > first]
-            normal = self.amendments.overlaid(head, seq, over).reading == NORMAL
-            latest = int(dated(head)[normal].max(initial=latest))
-        return None if latest == NEVER else latest
-
-    def stretches(self, size: int) -> list[Stretch]:
-        """All the readings, about `size` at a time. Only the first and the last ever change."""
-        query = (
-            "SELECT min(seq), max(seq + count), min(first), max(last) FROM readings "
-            "WHERE station = ? GROUP BY seq / ? ORDER BY 1"
-        )
-        found = self._db.execute(query, (self._station, size))
-        return [Stretch(range(start, stop), first, last) for start, stop, first, last in found]
-
-    def _chunks(self, where: str, *parameters: int) -> list[tuple[int, int, int]]:
-        query = f"SELECT id, seq, count FROM readings WHERE station = ? AND {where} ORDER BY seq"
-        return self._db.execute(query, (self._station, *parameters)).fetchall()
-
-    def _head(self, id_: int) -> NDArray[Any]:
-        blob = self._store.value("SELECT head FROM readings WHERE id = ?", id_)
-        return np.frombuffer(bytearray(unseal(blob)), HEAD)
-
-    def _load(self, ids: list[int]) -> Records:
-        query = "SELECT count, head, body, extras, layout FROM readings WHERE id = ?"
-        rows = [self._db.execute(query, [id_]).fetchone() for id_ in ids]
-        parts = [
-            Records.decode([row[:-1] for row in alike], self._columns(layout), self.columns)
-            for layout, alike in groupby(rows, lambda row: row[-1])
-        ]
-        return parts[0] if len(parts) == 1 else Records.join(parts)
-
-    def _layouts(self) -> list[int]:
+    def _layout_ids(self) -> list[int]:
         query = "SELECT id FROM layouts WHERE station = ?"
         return [id_ for (id_,) in self._db.execute(query, [self._station])]
 
     def _columns(self, layout: int) -> list[Column]:
-        text = self._store.value("SELECT columns FROM layouts WHERE id = ?", layout)
-        return [(name, kind, unit) for name, kind, unit in json.loads(text)]
+        if layout not in self._layouts:
+            text = self._store.value("SELECT columns FROM layouts WHERE id = ?", layout)
+            self._layouts[layout] = [(name, kind, unit) for name, kind, unit in json.loads(text)]
+        return self._layouts[layout]
 
     def _column(self, sensor: str) -> int:
         return [name for name, _, _ in self.columns].index(sensor)
+
+
+def _among(head: NDArray[Any], numbers: range) -> slice:
+    return slice(*head["seq"].searchsorted([numbers.start, numbers.stop]))

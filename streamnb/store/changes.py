@@ -12,11 +12,19 @@ _SHARED_KEYS = {"sources", "max_stations", "mqtt", "metrics", "store", "timezone
 
 
 def audit_station(
-    store: Store, now: int, name: str, old: StationConfig, new: StationConfig, relearned: list[str]
+    store: Store,
+    now: int,
+    name: str,
+    old: StationConfig,
+    new: StationConfig,
+    relearned: list[str],
+    losing: list[str],
 ) -> None:
+    """The sensors that are `losing` had learned from readings that are erased."""
     if old != new:
         detail = {"sensors": relearned, "changes": dict(_differences(_plain(old), _plain(new)))}
-        store.audit(now, name, "reconfigured", "config", detail)
+        lost = {"lost_learning": losing} if losing else {}
+        store.audit(now, name, "reconfigured", "config", detail | lost)
 
 
 def audit_shared(store: Store, now: int, config: Config) -> None:

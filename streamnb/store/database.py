@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from streamnb.errors import StreamnbError
-from streamnb.store.packing import DamagedError, unseal
+from streamnb.readings.block import State
+from streamnb.store.packing import DamagedError, pack, unpack, unseal
 
-FORMAT = 2
+FORMAT = 3
 FILE = "streamnb.db"
 SERVICE = ""
 """The station of an audit entry that concerns them all."""
@@ -24,21 +25,33 @@ _CHECK_AT_START = 50_000_000
 _COMMITS_A_WAL_CHECKPOINT = 128
 CORRECTIONS = """CREATE TABLE corrections (
     station INTEGER, seq INTEGER, sensor TEXT, value REAL, PRIMARY KEY (station, seq, sensor))"""
+NEW_IN_FORMAT_3 = (
+    "CREATE INDEX readings_by_time ON readings "
+    "(station, last, first, seq, count, layout, size, thinned, age)",
+    """CREATE TABLE checkpoints (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, station INTEGER, seq INTEGER, base INTEGER,
+    stale INTEGER, size INTEGER, model_size INTEGER)""",
+    "CREATE INDEX checkpoints_by_station ON checkpoints (station)",
+    "CREATE TABLE checkpoint_parts (checkpoint INTEGER, of_model INTEGER, data BLOB)",
+    "CREATE INDEX parts_by_checkpoint ON checkpoint_parts (checkpoint, of_model)",
+    """CREATE TABLE commands (
+    id INTEGER PRIMARY KEY, key TEXT NOT NULL, progress TEXT NOT NULL, request TEXT NOT NULL)""",
+    "CREATE INDEX commands_by_key ON commands (key)",
+)
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT};
 BEGIN;
 CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE stations (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
-CREATE TABLE snapshots (station INTEGER PRIMARY KEY, state BLOB NOT NULL);
+CREATE TABLE stations (
+    id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, served INTEGER, state BLOB);
 CREATE TABLE layouts (id INTEGER PRIMARY KEY, station INTEGER, columns TEXT NOT NULL);
 CREATE INDEX layouts_by_station ON layouts (station);
 CREATE TABLE readings (
     id INTEGER PRIMARY KEY, station INTEGER, seq INTEGER, count INTEGER, first INTEGER,
-    last INTEGER, layout INTEGER, head BLOB, body BLOB, extras BLOB);
-CREATE INDEX readings_by_time ON readings (station, last, first, seq, count);
-CREATE TABLE checkpoints (
-    station INTEGER, seq INTEGER, age INTEGER, state BLOB, PRIMARY KEY (station, seq));
+    last INTEGER, layout INTEGER, head BLOB, body BLOB, extras BLOB,
+    size INTEGER, thinned INTEGER, age INTEGER);
+{";".join(NEW_IN_FORMAT_3)};
 CREATE TABLE labels (
     id INTEGER PRIMARY KEY, station INTEGER, start INTEGER, stop INTEGER, label INTEGER,
     below_seq INTEGER, sensor TEXT, kind TEXT, entry INTEGER);
@@ -238,6 +251,20 @@ class Store:
     def stations(self) -> list[str]:
         return [name for (name,) in self.db.execute("SELECT name FROM stations ORDER BY id")]
 
+    def served(self) -> list[str]:
+        """The stations that were in the config when the service last applied one, or came since."""
+        query = "SELECT name FROM stations WHERE served ORDER BY id"
+        return [name for (name,) in self.db.execute(query)]
+
+    def set_served(self, name: str, served: bool) -> None:
+        self.db.execute("UPDATE stations SET served = ? WHERE name = ?", (served, name))
+
+    def station_state(self, id_: int) -> State:
+        return unpack(self.value("SELECT state FROM stations WHERE id = ?", id_))
+
+    def set_station_state(self, id_: int, state: State) -> None:
+        self.db.execute("UPDATE stations SET state = ? WHERE id = ?", (pack(state), id_))
+
     def station_id(self, name: str) -> int:
         return int(self.value("SELECT id FROM stations WHERE name = ?", name))
 
@@ -248,6 +275,10 @@ class Store:
     def audit(self, time: int, station: str, event: str, who: str, detail: object) -> None:
         row = time, station, event, who, json.dumps(detail, ensure_ascii=False)
         self.db.execute("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?)", row)
+
+    def amend_entry(self, number: int, detail: object) -> None:
+        """For work that goes on over several commits, and is told of once."""
+        self.db.execute("UPDATE audit SET detail = ? WHERE id = ?", (json.dumps(detail), number))
 
     @property
     def last_entry(self) -> int:
@@ -264,14 +295,13 @@ def check_whole(db: sqlite3.Connection) -> None:
     (finding,) = db.execute("PRAGMA quick_check(1)").fetchone()
     if finding != "ok":
         raise DamagedError(" ".join(finding.split()))
-    for query in (
-        "head, body, extras FROM readings",
-        "state FROM snapshots",
-        "state FROM checkpoints",
-    ):
-        for row in db.execute(f"SELECT {query}"):
-            for blob in filter(None, row):
-                unseal(blob)
+    # Every blob is sealed, in any format, but for the messages of the outbox.
+    query = """SELECT tables.name, columns.name
+        FROM sqlite_master AS tables, pragma_table_info(tables.name) AS columns
+        WHERE tables.type = 'table' AND columns.type = 'BLOB' AND tables.name != 'outbox'"""
+    for table, column in db.execute(query).fetchall():
+        for (blob,) in db.execute(f'SELECT "{column}" FROM "{table}" WHERE "{column}" NOT NULL'):
+            unseal(blob)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from streamnb.readings.units import DAY
 from streamnb.station import MISSED, Station
 from streamnb.store.database import CORRECTIONS, Store
 from streamnb.store.packing import pack, unpack
-from streamnb.store.snapshots import config_of, read_snapshot, write_snapshot
+from streamnb.store.setups import parsed
 
 
 def from_format_1(store: Store) -> None:
@@ -25,12 +25,14 @@ def from_format_1(store: Store) -> None:
             "UPDATE checkpoints SET state = CASE seq WHEN ? THEN ? END WHERE station = ?",
             (seq, first, id_),
         )
-    for name in store.stations():
-        write_snapshot(store, name, _convert(read_snapshot(store, name)))
+    for id_, blob in store.db.execute("SELECT station, state FROM snapshots").fetchall():
+        store.db.execute(
+            "REPLACE INTO snapshots VALUES (?, ?)", (id_, pack(_convert(unpack(blob))))
+        )
 
 
 def _convert(snapshot: State) -> State:
-    config = config_of(snapshot)
+    config = parsed(snapshot["config"])
     old, new = snapshot["station"], Station(config).state()
     health, timeline = old["health"], old["timeline"]
     new |= {"model": None, "p_alert": old["verdict"][0]}

@@ -1,13 +1,13 @@
 """Stored readings as they were judged, beside what is now known of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from streamnb.config import StationConfig
 from streamnb.readings.block import Codes, Floats, Times
-from streamnb.station import Screen, Station
-from streamnb.store.archive import Archive
-from streamnb.store.learning import Checkpoints, step_readings
+from streamnb.station import Derivation, Screen
+from streamnb.store.archive import CHUNK, VALUES_AT_ONCE, Archive
+from streamnb.store.checkpoints import Checkpoint, Checkpoints
 from streamnb.store.records import Records, dated, inside
 
 
@@ -34,15 +34,18 @@ class Reread(NamedTuple):
 
 
 def reread(
-    config: StationConfig, archive: Archive, checkpoints: Checkpoints, parts: Iterable[range]
+    config: StationConfig,
+    archive: Archive,
+    checkpoints: Checkpoints,
+    formulas_at: Callable[[Checkpoint], Derivation],
+    parts: Iterable[range],
 ) -> Iterator[Reread]:
     """A formula may have a memory, so it is run on from a checkpoint, or from the part before."""
-    ours, step, screen = len(config.names), step_readings(config), Screen(config)
+    ours, screen = len(config.names), Screen(config)
     derivation, reached = None, -1
 
-    def read(start: int, stop: int) -> Reread:
-        given = archive.read(start, stop)
-        records, own = archive.amended(given, start)
+    def as_they_stand(given: Records) -> Reread:
+        records, own = archive.amendments.amended(given)
         values = records.block.values
         if derivation:
             raw = derivation.raw(values[:, :ours])
@@ -53,10 +56,10 @@ def reread(
 
     for part in parts:
         if config.formulas:
-            if (first := checkpoints.valid_before(part.start)) > reached:
-                state, reached = checkpoints.station(first), first
-                derivation = Station(config, state and state | {"model": None}).derivation
-            for seq in range(reached, part.start, step):
-                read(seq, min(seq + step, part.start))
+            if (checkpoint := checkpoints.before(part.start, with_model=False)).seq > reached:
+                derivation, reached = formulas_at(checkpoint), checkpoint.seq
+            while reached < part.start:
+                most = max(VALUES_AT_ONCE // ours, CHUNK)
+                reached = as_they_stand(archive.read_some(reached, part.start, most)).records.end
             reached = part.stop
-        yield read(part.start, part.stop)
+        yield as_they_stand(archive.read(part.start, part.stop))

@@ -1,4 +1,4 @@
-"""Checkpoints of a station, and learning again from one of them.
+"""Learning again.
 
 The model is a function of the stored readings, as they are now labelled and corrected. So a late
 label, a correction, a changed config, a replaced instrument and a new kind of model are all met in
@@ -6,28 +6,26 @@ one way: a twin of the station goes back to a checkpoint from before the change,
 stored readings, and hands over what it has learned.
 """
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.config import StationConfig
-from streamnb.readings.block import STATUS_NAMES, State, confusion_of
-from streamnb.station import Replacement, Station, with_own_labels
-from streamnb.store.archive import CHUNK, Archive
-from streamnb.store.database import Store
-from streamnb.store.packing import pack, unpack
+from streamnb.readings.block import STATUS_NAMES, Codes, State, confusion_of
+from streamnb.station import Station, with_own_labels
+from streamnb.store.archive import VALUES_AT_ONCE, Archive
+from streamnb.store.records import Records
+from streamnb.store.steps import Steps, in_background
 
-_STEP_VALUES = 40_000
+_PIECE_SECONDS = 0.2
+"""A piece that is under way cannot be given up, so this is how long a stop may have to wait."""
+_FIRST_PIECE = 16
 
 Confusion = NDArray[np.int64]
 """Labelled readings, by label and by the status that each was given."""
-
-
-def step_readings(config: StationConfig) -> int:
-    """How many stored readings a station can run through without holding up a verdict for long."""
-    return max(CHUNK, _STEP_VALUES // len(config.names))
 
 
 def to_relearn(old: StationConfig, new: StationConfig) -> list[str]:
@@ -56,91 +54,61 @@ def counts_of(readings: int, confusion: Confusion, relearned: float | None) -> d
     }
 
 
-class Checkpoints:
-    """The station as it was before some readings. The first is where the stored readings begin."""
+class Twin:
+    """A station that runs through the stored readings, a piece at a time."""
 
-    def __init__(self, store: Store, station: int) -> None:
-        self._store, self._station = store, station
-        query = "SELECT seq, age FROM checkpoints WHERE station = ? ORDER BY seq"
-        self.ages: dict[int, int] = dict(store.db.execute(query, [station]))
-        """For each checkpoint's `seq`, in order: how long the station had been measuring."""
+    def __init__(self, station: Station, seq: int, confusion: Confusion) -> None:
+        self.station, self.confusion = station, confusion
+        self.seq = seq
+        """It has read the readings below this, with the labels that they then had."""
+        self.piece = _FIRST_PIECE
 
-    @property
-    def first(self) -> int:
-        return next(iter(self.ages))
+    def learn(self, archive: Archive, stop: int) -> Steps[None]:
+        """The next piece below `stop`. Its size follows its time, as readings differ in cost."""
+        records, own_labels = self._read(archive, stop)
+        seconds = yield from in_background(self._learn, records, own_labels)
+        if seconds > _PIECE_SECONDS:
+            self.piece = max(self.piece // 2, 1)
+        elif 2 * seconds < _PIECE_SECONDS:
+            self.piece = min(2 * self.piece, max(VALUES_AT_ONCE // len(archive.columns), 256))
 
-    @property
-    def reached(self) -> int:
-        """The newest that is valid."""
-        query = "SELECT max(seq) FROM checkpoints WHERE station = ? AND state NOT NULL"
-        return int(self._store.value(query, self._station))
+    def learn_at_once(self, archive: Archive, stop: int) -> None:
+        while self.seq < stop:
+            self._learn(*self._read(archive, stop))
 
-    def save(self, seq: int, age: int, station: State | None, confusion: Confusion) -> None:
-        """`station` is its state, or None for one that has seen nothing."""
-        row = self._station, seq, age, pack({"station": station, "confusion": confusion})
-        self._store.db.execute("REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", row)
-        self.ages[seq] = age
+    def _read(self, archive: Archive, stop: int) -> tuple[Records, Codes | None]:
+        stored = archive.read_some(self.seq, stop, self.piece)
+        self.seq = stored.end
+        return archive.amendments.amended(stored)
 
-    def station(self, seq: int) -> State | None:
-        state: State | None = self._load(seq)["station"]
-        return state
-
-    def confusion(self, seq: int) -> Confusion:
-        confusion: Confusion = self._load(seq)["confusion"]
-        return confusion
-
-    def _load(self, seq: int) -> State:
-        query = "SELECT state FROM checkpoints WHERE station = ? AND seq = ?"
-        return unpack(self._store.value(query, self._station, seq))
-
-    def start_over(self, station: State | None) -> None:
-        """Learning is to begin at the first stored reading, from this state."""
-        self.save(self.first, self.ages[self.first], station, self.confusion(self.first))
-        self.invalidate_after(self.first)
-
-    def invalidate_after(self, seq: int) -> None:
-        query = "UPDATE checkpoints SET state = NULL WHERE station = ? AND seq > ?"
-        self._store.db.execute(query, (self._station, seq))
-
-    def valid_before(self, seq: int) -> int:
-        return max(
-            (each for each in self.ages if each <= min(seq, self.reached)), default=self.first
-        )
-
-    def drop_first(self) -> None:
-        del self.ages[first := self.first]
-        query = "DELETE FROM checkpoints WHERE station = ? AND seq = ?"
-        self._store.db.execute(query, (self._station, first))
+    def _learn(self, records: Records, own_labels: Codes | None) -> float:
+        start, head, block = time.thread_time(), records.head, records.block
+        if own_labels is not None:
+            block = with_own_labels(self.station.config, block, own_labels)
+        self.station.process(block, head["received"])
+        self.confusion += confusion_of(head["label"], head["status"])[:2]
+        return time.thread_time() - start
 
 
 class Relearning:
-    """Catches up in short steps, between which the live model goes on judging."""
+    """Whether a station has to learn again, and how far it has come."""
 
-    def __init__(
-        self,
-        config: StationConfig,
-        archive: Archive,
-        checkpoints: Checkpoints,
-        replacements: Sequence[Replacement],
-    ) -> None:
-        self._archive, self._checkpoints = archive, checkpoints
-        self._step, self.seq = step_readings(config), checkpoints.reached
-        state, self.confusion = checkpoints.station(self.seq), checkpoints.confusion(self.seq)
-        self.twin = Station(config, state, replacements=replacements)
+    def __init__(self, state: State) -> None:
+        self.owed: bool = state["relearning"]
+        self.amended: set[str] = set(state["amended"])
+        """The sensors whose alarms are to follow their new values, once those are learned."""
+        self.reached: int = state["reached"]
+        self.revision = 0
+        """How often the past has been changed since the station was loaded."""
+        self.steps: Steps[None] | None = None
+        self.twin: Twin | None = None
 
-    def step(self, end: int) -> bool:
-        """Learn some more readings. True once all those below `end` are learned."""
-        ages = self._checkpoints.ages
-        stop = min(end, self.seq + self._step, *(seq for seq in ages if seq > self.seq))
-        if stop > self.seq:
-            stored = self._archive.read(self.seq, stop)
-            records, own_labels = self._archive.amended(stored, self.seq)
-            head, block = records.head, records.block
-            if own_labels is not None:
-                block = with_own_labels(self.twin.config, block, own_labels)
-            self.twin.process(block, head["received"])
-            self.confusion += confusion_of(head["label"], head["status"])[:2]
-            self.seq = stop
-            if stop in ages:
-                self._checkpoints.save(stop, ages[stop], self.twin.state(), self.confusion)
-        return self.seq == end
+    def state(self) -> State:
+        return {"relearning": self.owed, "amended": sorted(self.amended), "reached": self.reached}
+
+    def owe(self, seq: int, amended: Iterable[str]) -> None:
+        """The reading `seq` has changed. Work under way goes on if it has yet to read that."""
+        self.owed, self.revision = True, self.revision + 1
+        self.amended.update(amended)
+        if self.twin is None or seq <= self.twin.seq:
+            self.steps, self.twin, self.reached = None, None, min(self.reached, seq)

@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 LOSS_CAUSES = ("session", "store")
 _RECEIPT = "receipt"
 _RECEIPT_BYTES = 100
-_LAST_READINGS = "SELECT station, seq + count FROM readings ORDER BY id DESC LIMIT 1"
 
 
 class Losses:
@@ -26,11 +25,14 @@ class Losses:
         self._store, self._file = store, store.file.with_name(_RECEIPT)
         self.latest: dict[str, int] = store.setting("losses") or {}
         """For each cause, when a loss was last found."""
+        self._receipt = ""
 
-    def leave_receipt(self) -> None:
+    def leave_receipt(self, station: int, readings: int) -> None:
         """After a commit. A log loses only its end, so the last station written speaks for all."""
-        station, readings = self._store.db.execute(_LAST_READINGS).fetchone() or (0, 0)
         text = json.dumps([self._store.last_entry, station, readings])
+        if text == self._receipt:
+            return
+        self._receipt = text
         # In place, as a file that is cut short and written again costs the flash far more.
         with suppress(OSError), self._file.open("r+b" if self._file.exists() else "wb") as file:
             file.write(text.encode().ljust(_RECEIPT_BYTES))

@@ -12,15 +12,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from streamnb.detector import Detector
+from streamnb.store.checkpoints import Checkpoints, drop_models
 from streamnb.store.database import FORMAT, SERVICE, Store
 from streamnb.store.format_1 import from_format_1
-from streamnb.store.learning import Checkpoints
+from streamnb.store.format_2 import from_format_2
 from streamnb.store.losses import Losses
-from streamnb.store.snapshots import read_snapshot, write_snapshot
+from streamnb.store.packing import unpack
 
 log = logging.getLogger(__name__)
 
-MIGRATIONS = {1: from_format_1}
+MIGRATIONS = {1: from_format_1, 2: from_format_2}
 """For each older format: what turns it into the next, within a transaction."""
 
 
@@ -50,23 +51,15 @@ def _upgrade(store: Store, copy: Path | None) -> None:
             MIGRATIONS[version](store)
         store.db.execute(f"PRAGMA user_version = {FORMAT}")
         store.set_setting("model", Detector.VERSION)
-        for name in names if relearn else ():
-            _discard_model(store, name)
+        if relearn:
+            drop_models(store, "TRUE")
+            store.db.execute("UPDATE checkpoints SET stale = NOT base")
         if names:
             detail = {"format": {"old": old_format, "new": FORMAT}, "relearn": relearn}
             kept = {"old_file": copy.name} if copy else {}
             store.audit(time.time_ns(), SERVICE, "upgraded", "streamnb", detail | kept)
     if names and relearn:
         log.info("the model is new: limits alone judge until the stored readings are learned again")
-
-
-def _discard_model(store: Store, name: str) -> None:
-    snapshot = read_snapshot(store, name)
-    station = snapshot["station"] | {"model": None}
-    write_snapshot(store, name, snapshot | {"station": station, "relearning": True})
-    checkpoints = Checkpoints(store, store.station_id(name))
-    first = checkpoints.station(checkpoints.first)
-    checkpoints.start_over(first and first | {"model": None})
 
 
 def _keep_old_file(store: Store) -> Path | None:
@@ -89,5 +82,8 @@ def _keep_old_file(store: Store) -> Path | None:
 
 
 def _taught_by_dropped(store: Store, name: str) -> bool:
-    checkpoints = Checkpoints(store, store.station_id(name))
-    return bool(checkpoints.confusion(checkpoints.first).any())
+    id_ = store.station_id(name)
+    if store.format > 2:
+        return Checkpoints(store, id_).hold_erased()
+    first = store.value("SELECT state FROM checkpoints WHERE station = ? ORDER BY seq", id_)
+    return bool(unpack(first)["confusion"].any())

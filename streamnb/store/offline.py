@@ -1,10 +1,11 @@
 """Work on a store from outside the service: train it, look at it, copy it."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from streamnb.errors import StreamnbError
 from streamnb.payloads import alarms_body, with_dates
 from streamnb.readings.block import STATUS_NAMES, Block
 from streamnb.station import AlarmKey, Change, Station
-from streamnb.store.database import FILE, Store
-from streamnb.store.learning import Checkpoints, counts_of
+from streamnb.store.database import FILE, FORMAT, Store
+from streamnb.store.learning import counts_of
 from streamnb.store.migrations import open_store
 from streamnb.store.registry import StationRegistry
-from streamnb.store.snapshots import read_snapshot
+from streamnb.store.requests import Requests
+from streamnb.store.steps import advance
 from streamnb.store.stored_station import StoredStation
 
 
@@ -27,22 +29,26 @@ def train_station(
     """Take history as if it had come over MQTT, publishing nothing. Each block is one commit.
 
     Counts the readings as `normal`, `alert`, `unlabelled`, `empty`, `repeated` or `expired`, and
-    also as `late` or `conflicting`. Gives the alarms that are active at the end, too.
+    also as `late` or `conflicting`. Gives the alarms that are active at the end, too. The config is
+    applied to this station alone.
     """
     counts: Counter[str] = Counter()
     with open_store(config.state_dir, write=True) as store:
         registry = StationRegistry(store, config, tell)
         with registry.commit():
-            registry.configure(config)
-            listed = set(registry.edit(name, create=True).alarms)
-        registry.finish_relearning()
+            registry.configure_only(config, name)
+            listed = set(registry[name].alarms)
+        registry.finish_chores()
         for block in blocks:
             with registry.commit():
                 counts.update(_take_history(registry.edit(name), block, listed))
+            registry.finish_chores()
         station = registry[name]
         if counts.total() > counts["repeated"] + counts["expired"]:
             with registry.commit():
-                registry.edit(name).end_history()
+                # Readings from files tell nothing of the loggers now.
+                registry.edit(name).station.end_history()
+                advance(station.checkpoint(), math.inf)
                 station.audit(time.time_ns(), "train", "streamnb", counts)
         return counts, station.alarms.active()
 
@@ -52,7 +58,7 @@ def _take_history(
 ) -> dict[str, int]:
     """Of the alarms that are not `listed` already, only those that outlast the block are kept."""
     # Storing these again would only push newer readings out.
-    expired = station.forgotten(block.time)
+    expired = station.forgotten(block)
     counts = {"expired": int(expired.sum())}
     if expired.all():
         return counts
@@ -69,7 +75,8 @@ def _take_history(
         )
         station.save()
         empty = np.isnan(verdicts.block.values).all(axis=1)
-        labels = np.bincount(verdicts.block.label[~empty] % 3, minlength=3).tolist()
+        first = ~station.station.repeats_a_lesson(verdicts.block)
+        labels = np.bincount(verdicts.block.label[~empty & first] % 3, minlength=3).tolist()
         counts |= zip((*STATUS_NAMES[:2], "unlabelled"), labels, strict=True)
         counts["empty"] = int(empty.sum())
     return counts | {"repeated": int((~new).sum())}
@@ -115,16 +122,27 @@ def is_running(config: Config) -> bool:
         return store.in_use()
 
 
-def read_progress(config: Config, name: str) -> tuple[int | None, str | None]:
-    """Of a running service: the checkpoint it has reached if it is learning a station again, and
-    any damage that it has found.
-    """
+class Progress(NamedTuple):
+    learning: object
+    """None unless a running service has to learn the station again. It changes as that gets on."""
+    damage: str | None
+
+
+def read_progress(config: Config, name: str) -> Progress:
     with Store(config.state_dir, write=False) as store, store.explained():
-        if not store.in_use():
-            return None, None
-        busy = name in store.stations() and read_snapshot(store, name)["relearning"]
-        reached = Checkpoints(store, store.station_id(name)).reached if busy else None
-        return reached, store.setting("damage")
+        if not store.in_use() or store.format != FORMAT:
+            return Progress(None, None)
+        owed = (
+            name in store.stations() and store.station_state(store.station_id(name))["relearning"]
+        )
+        return Progress([store.setting("learning")] if owed else None, store.setting("damage"))
+
+
+def read_request(config: Config, key: str) -> tuple[dict[str, Any] | None, bool]:
+    """A command's answer if it has one, and whether it is stored and waits for one."""
+    with open_store(config.state_dir, write=False) as store, store.explained():
+        requests = Requests(store)
+        return requests.answer(key), requests.is_waiting(key)
 
 
 def back_up(config: Config, file: Path) -> None:

@@ -1,6 +1,7 @@
 """State to bytes and back: JSON for the structure, raw bytes for the arrays. Never code."""
 
 import json
+import sys
 import zlib
 from typing import Any
 
@@ -8,8 +9,17 @@ import numpy as np
 
 from streamnb.readings.block import State
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_LEVEL = 1
+"""Zstandard's quickest. Level 3 saves a twentieth more, and takes twice as long."""
 # A lone surrogate, which no name or token read from UTF-8 can equal.
 _ARRAY = "\ud800"
+_STEPS, _LONG = "steps", 100
+"""A long array of whole numbers is of times, whose steps compress far better than they do."""
 
 
 class DamagedError(Exception):
@@ -22,9 +32,11 @@ def pack(state: State) -> bytes:
     def set_aside(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
-        place = len(arrays)
+        place, dtype = len(arrays), value.dtype.str
+        if dtype == "<i8" and value.size >= _LONG:
+            value, dtype = np.diff(value.ravel(), prepend=0).reshape(value.shape), _STEPS
         arrays.extend(value.tobytes())
-        return {_ARRAY: [value.dtype.str, value.shape, value.size, place]}
+        return {_ARRAY: [dtype, value.shape, value.size, place]}
 
     text = json.dumps(state, default=set_aside, separators=(",", ":"))
     return seal(text.encode(), b"\n", arrays)
@@ -38,10 +50,20 @@ def unpack(blob: bytes) -> State:
         if _ARRAY not in mapping:
             return mapping
         dtype, shape, size, place = mapping[_ARRAY]
+        if dtype == _STEPS:
+            return np.frombuffer(arrays, "<i8", size, place).cumsum().reshape(shape)
         return np.frombuffer(arrays, dtype, size, place).reshape(shape).copy()
 
     state: State = json.loads(text, object_hook=take_up)
     return state
+
+
+def compress(data: bytes) -> bytes:
+    return seal(zstd.compress(data, _LEVEL))
+
+
+def decompress(blob: bytes) -> bytes:
+    return zstd.decompress(unseal(blob))
 
 
 def seal(*parts: bytes | bytearray) -> bytes:

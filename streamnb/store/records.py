@@ -1,7 +1,6 @@
-"""Readings with their verdicts, as the store keeps them: fixed-width rows that join end to end."""
+"""Stored readings with their verdicts: fixed-width rows that join end to end."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +8,8 @@ from numpy.typing import NDArray
 
 from streamnb.config import StationConfig
 from streamnb.readings.block import BACKLOG, LEAP, LIVE, Block, Judgement, Mask, Times, Timing, Why
-from streamnb.readings.units import YEAR
+from streamnb.readings.units import DAY, HOUR, YEAR
 from streamnb.station import Verdicts
-from streamnb.store.packing import seal, unseal
 
 HEAD = np.dtype(
     [
@@ -24,6 +22,9 @@ HEAD = np.dtype(
         ("status", "i1"),
         ("alarm", "?"),
         ("order", "u1"),
+        ("seq", "<i8"),  # its number, in order of arrival
+        ("thinned", "u1"),  # how far the readings around it have been
+        ("partial", "?"),  # it is kept for only some of its values, such as a day's highest
     ]
 )
 """One for each reading. It is stored apart from the cells, so that searches by time are quick."""
@@ -31,14 +32,17 @@ CELL = np.dtype(
     [("value", "<f8"), ("expected", "<f8"), ("sigma", "<f4"), ("why", "<u4"), ("change", "<f4")]
 )
 """One for each sensor of each reading."""
-_NARROW_CELL = np.dtype([*CELL.descr[:3], ("why", "<u2")])
-"""As format 1 wrote them. Rewriting them all would hold up an upgrade for no gain."""
 _LATE_BUT_LIVE = 3
 """A head's `order` is its lane, or this. Format 1 had 0 and 1, for `late`."""
 _LANES = np.array([LIVE, BACKLOG, LEAP, LIVE], np.int8)
 _LATE = np.array([False, True, False, True])
 """What each `order` stands for."""
-_ABSENT = np.array((np.nan, np.nan, np.nan, 0, np.nan), CELL)
+ABSENT = np.array((np.nan, np.nan, np.nan, 0, np.nan), CELL)
+
+WHOLE, HOURLY, DAILY = range(3)
+"""How far readings are thinned."""
+THINNED_NAMES = ("", "hourly", "daily")
+PERIODS = {HOURLY: HOUR, DAILY: DAY}
 
 Column = tuple[str, str, str | None]
 """A sensor's name, kind and unit. Values stored under another of any of them are not its own."""
@@ -58,17 +62,10 @@ def inside(head: NDArray[Any], start: int, stop: int) -> Mask:
     return (times >= start) & (times < stop)
 
 
-def _cells(data: memoryview, readings: int, sensors: int) -> NDArray[Any]:
-    if len(data) == readings * sensors * CELL.itemsize:
-        return np.frombuffer(data, CELL).reshape(readings, sensors)
-    cells = np.full(readings * sensors, _ABSENT)
-    cells[list(_NARROW_CELL.names or ())] = np.frombuffer(data, _NARROW_CELL)
-    return cells.reshape(readings, sensors)
-
-
-def _stacked(tables: Iterable[NDArray[Any]], sensors: int) -> NDArray[Any]:
+def stacked(tables: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """Joined as bytes, since np.concatenate would copy them field by field."""
-    return np.frombuffer(bytearray().join(x.data for x in tables), CELL).reshape(-1, sensors)
+    dtype = tables[0].dtype
+    return np.concatenate([table.view(f"V{dtype.itemsize}") for table in tables]).view(dtype)
 
 
 class Records(NamedTuple):
@@ -77,12 +74,13 @@ class Records(NamedTuple):
     extras: NDArray[np.object_]
 
     @classmethod
-    def of(cls, block: Block, verdicts: Verdicts, received: int) -> "Records":
+    def of(cls, block: Block, verdicts: Verdicts, received: int, seq: int) -> "Records":
         """`block` is as it arrived, to be screened and derived anew under another config.
 
         A derived value is kept only as part of its verdict.
         """
-        head, body = np.empty(len(block.time), HEAD), np.empty(block.values.shape, CELL)
+        head, body = np.zeros(len(block.time), HEAD), np.empty(block.values.shape, CELL)
+        head["seq"] = np.arange(seq, seq + len(head))
         head["time"], head["label"], head["received"] = block.time, block.label, received
         head["believed"], head["clock"], lane = verdicts.timing
         head["order"] = np.where(verdicts.late & (lane == LIVE), _LATE_BUT_LIVE, lane)
@@ -94,38 +92,19 @@ class Records(NamedTuple):
         return cls(head, body, block.extras)
 
     @classmethod
-    def decode(
-        cls, rows: Sequence[Sequence[Any]], stored: list[Column], wanted: list[Column]
-    ) -> "Records":
-        """Join encoded rows, each a count and what `encode` gave, and put the columns in order."""
-        head = np.frombuffer(bytearray().join(unseal(row[1]) for row in rows), HEAD)
-        tables = (_cells(unseal(row[2]), row[0], len(stored)) for row in rows)
-        extras, start = np.full(len(head), None), 0
-        for count, _, _, text in rows:
-            if text:
-                extras[start : start + count] = json.loads(bytes(unseal(text)))
-            start += count
-        if stored == wanted:
-            return cls(head, _stacked(tables, len(wanted)), extras)
-        places = {column: place for place, column in enumerate(stored)}
-        kept = [column for column in wanted if column in places]
-        sources = [places.get(column, 0) for column in wanted]
-        body = _stacked((table.take(sources, axis=1) for table in tables), len(wanted))
-        body[:, [column not in places for column in wanted]] = _ABSENT
-        for row in extras.nonzero()[0]:
-            extras[row] = {c[0]: extras[row][c[0]] for c in kept if c[0] in extras[row]} or None
-        return cls(head, body, extras)
-
-    def encode(self) -> tuple[bytes, bytes, bytes | None]:
-        extras = seal(json.dumps(self.extras.tolist()).encode()) if self.extras.any() else None
-        return seal(self.head.tobytes()), seal(self.body.tobytes()), extras
-
-    @classmethod
     def join(cls, parts: Sequence["Records"]) -> "Records":
-        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+        if len(parts) == 1:
+            return parts[0]
+        heads, bodies, extras = zip(*parts, strict=True)
+        return cls(stacked(heads), stacked(bodies), np.concatenate(extras))
 
     def take(self, rows: Any) -> "Records":
         return Records._make(column[rows] for column in self)
+
+    @property
+    def end(self) -> int:
+        """One past the last one's number."""
+        return int(self.head["seq"][-1]) + 1
 
     @property
     def block(self) -> Block:
@@ -133,9 +112,9 @@ class Records(NamedTuple):
         time = self.head["time"].copy()
         values = np.where(self.body["why"] & Why.DERIVED, np.nan, self.body["value"])
         conflict = self.body["why"] & Why.CONFLICT > 0
-        return Block(
-            time, values, self.head["label"], self.extras, conflict, np.zeros_like(conflict)
-        )
+        # Extremes are no fair sample, and would teach too wide a band.
+        untaught = np.broadcast_to(self.head["partial"][:, None], values.shape)
+        return Block(time, values, self.head["label"], self.extras, conflict, untaught)
 
     @property
     def timing(self) -> Timing:

@@ -1,26 +1,28 @@
-"""All the stations of one store: which there are, their commits, and the store's bounds."""
+"""All the stations of one store: which there are, their commits, and the work between those."""
 
 import json
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from streamnb.config import MAX_NAME, Config
 from streamnb.errors import StreamnbError
-from streamnb.readings.times import format_time
 from streamnb.store.changes import audit_shared, audit_station
 from streamnb.store.database import Store
 from streamnb.store.losses import Losses
+from streamnb.store.revisions import erase_outlived, reconfigure, relearn
+from streamnb.store.steps import Chore, Lane, Steps, advance
 from streamnb.store.stored_station import StoredStation
+from streamnb.store.upkeep import Upkeep, pack
 
 log = logging.getLogger(__name__)
 
-_FILL = 0.85
-"""The share of `max_size` that readings may fill; the rest is room for the log and the outbox."""
 _BYTES_AN_AUDIT_ENTRY = 3000
-_PROGRESS_EVERY = 5.0
-"""In seconds."""
+# All in seconds.
+_STORE_PROGRESS_EVERY, _TELL_PROGRESS_EVERY = 1.0, 5.0
+_OFFLINE_COMMIT_EVERY = 1.0
 
 
 class NoStationError(StreamnbError):
@@ -28,22 +30,30 @@ class NoStationError(StreamnbError):
 
 
 class StationRegistry:
-    def __init__(self, store: Store, config: Config, tell: Callable[[str], None]) -> None:
-        """Load the stored stations that `config` serves. `configure` then brings them in line.
+    """Until a config is applied, each station is as it was stored, and no reading gives way."""
 
-        `tell` is given a line now and then while a station is learning again.
-        """
+    def __init__(self, store: Store, config: Config, tell: Callable[[str], None]) -> None:
+        """`tell` is given a line now and then while a station is learning again."""
         self._store, self.config, self._tell = store, config, tell
+        self._stations: dict[str, StoredStation] = {}
         with store.explained():
-            self._stations = {n: self._load(n) for n in store.stations() if config.station(n)}
             self.losses = Losses(store)
         self.used_bytes = store.used_bytes()
-        self.relearning = {name for name, each in self._stations.items() if each.relearning}
-        self.wants_snapshot: set[str] = set()
-        self._touched: set[str] = set()
+        self._upkeep: Upkeep | None = None
+        self.relearning: dict[str, int] = {}
+        """The stations that have to, with their revisions. The last has its turn first."""
+        self._wanting: set[str] = set()
+        self._needing: set[str] = set()
+        """Those that want a checkpoint, and those that need one."""
+        self._untidy: set[str] = set()
+        """Those that may have readings to pack or to erase."""
+        self._checkpointing, self._tidying = Lane(self._checkpoint), Lane(self._tidy)
+        self._touched: dict[str, int] = {}
+        """In the open commit, each with the number of readings that it had before."""
         self._invalid: set[str] = set()
         """Those that a failed commit has left changed in memory."""
-        self._told: dict[str, float] = {}
+        self._last_written = 0, 0
+        self._stored_at = self._told_at = 0.0
 
     def __contains__(self, name: str) -> bool:
         return name in self._stations
@@ -58,17 +68,24 @@ class StationRegistry:
     def edit(self, name: str, create: bool = False) -> StoredStation:
         """The station, to be changed within the open commit."""
         if name not in self._stations:
-            config = self.config.station(name)
-            if config is None or not create:
-                raise NoStationError(f"there is no station {name[:MAX_NAME]!r} here")
-            patterned = len(self._stations) - len(self.config.named_stations)
-            if name not in self.config.stations and patterned >= self.config.max_stations:
-                raise NoStationError(f"there is no room for {name!r}; raise `max_stations`")
-            self._stations[name] = StoredStation.create(
-                self._store, name, config, self.config.store
-            )
-        self._touched.add(name)
+            self._stations[name] = self._open(name, create)
+            self._untidy.add(name)
+        self._touched.setdefault(name, self._stations[name].seq)
         return self._stations[name]
+
+    def _open(self, name: str, create: bool) -> StoredStation:
+        served = self._store.value("SELECT served FROM stations WHERE name = ?", name)
+        if served:
+            return self._load(name)
+        config = self.config.station(name)
+        if served is not None and config:
+            raise NoStationError(f"{name!r} was removed; start the service to bring it back")
+        if config is None or not create:
+            raise NoStationError(f"there is no station {name[:MAX_NAME]!r} here")
+        patterned = {*self._store.served()} - self.config.stations.keys()
+        if name not in self.config.stations and len(patterned) >= self.config.max_stations:
+            raise NoStationError(f"there is no room for {name!r}; raise `max_stations`")
+        return StoredStation.create(self._store, name, config, self.config.store)
 
     def unserved(self) -> list[str]:
         """The stored stations that the config has lost."""
@@ -85,122 +102,146 @@ class StationRegistry:
         try:
             with self._store.transaction():
                 yield
-                self._tidy()
+                self.used_bytes = self._store.used_bytes()
         except BaseException:
-            self.config, self._invalid = config, self._touched
+            self.config, self._invalid = config, {*self._touched}
+            self._stop_chores()
             self._undo()
             raise
         else:
-            self.losses.leave_receipt()
+            for name, before in self._touched.items():
+                self._take_stock(name)
+                if (station := self._stations.get(name)) and station.seq > before:
+                    self._last_written = station.id, station.seq
+            self.losses.leave_receipt(*self._last_written)
         finally:
-            self._touched = set()
+            self._touched = {}
 
     def _undo(self) -> None:
         if not self._invalid:
             return
         with self._store.explained():
-            stored = set(self._store.stations())
+            served = set(self._store.served())
             for name in self._invalid:
-                if name in stored and self.config.station(name):
+                if name in served:
                     self._stations[name] = self._load(name)
                 else:
                     self._stations.pop(name, None)
-        self.relearning = {name for name, each in self._stations.items() if each.relearning}
+                self._take_stock(name)
         self._invalid = set()
 
     def configure(self, config: Config) -> set[str]:
         """Bring every station in line with `config`. Gives those it drops, which stay stored."""
-        self.config, store, now = config, self._store, time.time_ns()
-        served = {*(store.setting("served") or ()), *self._stations}
-        names = [*filter(config.station, store.stations())]
-        self._stations |= {name: self._load(name) for name in names if name not in self._stations}
-        names = list(dict.fromkeys(config.named_stations + names))
-        for name in names:
-            station = self.edit(name, create=True)
-            old, new = station.config, config.station(name) or station.config
-            if sensors := station.configure(new, config.store):
-                log.info("%s: %s changed; learning again from stored readings", name, sensors)
-            audit_station(store, now, name, old, new, sensors)
-            if served and name not in served:
-                station.audit(now, "added", "config", {"config": json.loads(new.stored)})
-        for name in (removed := served - set(names)):
-            self._touched.add(name)
+        store, now = self._store, time.time_ns()
+        names = dict.fromkeys([*config.named_stations, *filter(config.station, store.stations())])
+        for name in (removed := {*store.served()} - names.keys()):
+            self._touched[name] = 0
             self._stations.pop(name, None)
-            self.relearning.discard(name)
+            store.set_served(name, False)
             store.audit(now, name, "removed", "config", {})
-        if names != store.setting("served"):
-            store.set_setting("served", names)
+        self.configure_only(config, *names)
         audit_shared(store, now, config)
         return removed
 
-    def relearn(self, name: str | None = None, seconds: float = 0) -> None:
-        """Go on learning a station again, or any that waits, for one step and then this long."""
-        name = name or next(iter(self.relearning))
-        station, start = self.edit(name), time.monotonic()
-        while station.relearning:
-            station.relearn()
-            if time.monotonic() > start + seconds:
-                break
-        if not station.relearning:
-            self._told.pop(name, None)
-        elif start - self._told.setdefault(name, start) >= _PROGRESS_EVERY:
-            self._told[name] = start
-            self._tell(f"{name}: learning again, {station.relearned:.0%} done")
+    def configure_only(self, config: Config, *names: str) -> None:
+        """Bring these stations in line with `config`, and leave the others as they are."""
+        self.config, store, now = config, self._store, time.time_ns()
+        self._stop_chores()
+        self._upkeep = Upkeep(store, lambda name: self._stations.get(name) or self._load(name))
+        served, has_run = {*store.served()}, store.setting("config") is not None
+        for name in names:
+            if name not in served:
+                store.set_served(name, True)
+            station = self.edit(name, create=True)
+            old, new = station.config, config.station(name) or station.config
+            station.retention.bounds = config.store
+            sensors, losing = reconfigure(station, new)
+            if sensors:
+                log.info("%s: %s changed; learning again from stored readings", name, sensors)
+            if losing:
+                log.warning("%s: %s lose what readings that are erased taught them", name, losing)
+            audit_station(store, now, name, old, new, sensors, losing)
+            if has_run and name not in served:
+                station.audit(now, "added", "config", {"config": json.loads(new.stored)})
 
-    def finish_relearning(self) -> None:
-        """With no service to do it between batches. Makes its own commits."""
-        while self.relearning:
+    def _take_stock(self, name: str) -> None:
+        """Note the work that a station now calls for."""
+        station = self._stations.get(name)
+        revision = station.relearning.revision if station and station.relearning.owed else None
+        if revision != self.relearning.get(name):
+            self.relearning.pop(name, None)
+            self.relearning |= {} if revision is None else {name: revision}
+        self._wanting.discard(name)
+        self._needing.discard(name)
+        if station and station.wants_checkpoint:
+            (self._needing if station.needs_checkpoint else self._wanting).add(name)
+        if station and self._upkeep and station.retention.due and revision is None:
+            self._untidy.add(name)
+
+    def chores(self, quiet: bool) -> list[Chore]:
+        """The work that no verdict waits for. Some of it can wait until all is `quiet`."""
+        checkpoints = self._needing or (quiet and self._wanting)
+        due: dict[Chore, object] = {
+            self._checkpointing: self._checkpointing.busy or checkpoints,
+            self._tidying: self._tidying.busy or self._untidy or self._grown,
+            self.relearn: self.relearning,
+        }
+        return [chore for chore, wanted in due.items() if wanted]
+
+    @property
+    def _grown(self) -> bool:
+        return bool(self._upkeep and self._upkeep.due(self.used_bytes, self.config.store.max_size))
+
+    def _stop_chores(self) -> None:
+        """They begin again from what is stored."""
+        self._checkpointing.stop()
+        self._tidying.stop()
+        self._untidy |= self._stations.keys()
+
+    def finish_chores(self) -> None:
+        """With no service to do them between batches. Makes its own commits."""
+        while chores := self.chores(quiet=True):
             with self.commit():
-                self.relearn(seconds=1)
+                chores[0](time.monotonic() + _OFFLINE_COMMIT_EVERY)
 
-    def save(self) -> None:
-        """Snapshot every station that has moved on, so that the next start is quick."""
-        for name in [name for name, station in self._stations.items() if station.unsaved]:
-            self.edit(name).save()
-
-    def snapshot_one(self) -> None:
-        """Snapshot one station while nothing waits, so that no verdict has to wait for it."""
-        if (name := self.wants_snapshot.pop()) in self._stations:
-            self._snapshot(self.edit(name))
-
-    def _snapshot(self, station: StoredStation) -> None:
-        station.save()
+    def _checkpoint(self) -> Steps[None]:
+        name = (self._needing or self._wanting).pop()
+        yield from self.edit(name).checkpoint()
+        self._untidy.add(name)
         self._store.keep_newest("audit", self.config.store.max_size // _BYTES_AN_AUDIT_ENTRY)
 
-    def _tidy(self) -> None:
-        for name in self._touched & self._stations.keys():
-            station = self._stations[name]
-            if station.snapshot_due:
-                self._snapshot(station)
-            while station.outlived:
-                _trim(station, "store.retention")
-            self.relearning.discard(name)
-            self.wants_snapshot.discard(name)
-            if station.relearning:
-                self.relearning.add(name)
-            if station.wants_snapshot:
-                self.wants_snapshot.add(name)
-        self.used_bytes = self._store.used_bytes()
-        while self.used_bytes > _FILL * self.config.store.max_size and self._trim_largest():
-            self.used_bytes = self._store.used_bytes()
+    def _tidy(self) -> Steps[None]:
+        """Only this rewrites stored readings, and it does one thing at a time."""
+        while self._untidy and not self._grown:
+            if (name := self._untidy.pop()) in self._stations:
+                if self._upkeep and self[name].retention.due:
+                    for step in erase_outlived(self.edit(name)):
+                        yield step
+                        self.edit(name)  # in each commit, so that a failed one is undone
+                yield from pack(self[name])
+                yield None
+        if self._upkeep and self._grown:
+            yield from self._upkeep.keep_within(self.config.store.max_size)
 
-    def _trim_largest(self) -> bool:
-        query = (
-            "SELECT name FROM readings JOIN stations ON station = stations.id "
-            "GROUP BY station ORDER BY sum(count) DESC"
-        )
-        for (name,) in self._store.db.execute(query).fetchall():
-            if name not in self.relearning:
-                self._touched.add(name)
-                _trim(self._stations.get(name) or self._load(name), "store.max_size")
-                return True
-        return False
+    def relearn(self, deadline: float, name: str | None = None) -> None:
+        """Go on learning a station again: this one, or else that which was changed last."""
+        station = self.edit(name or next(reversed(self.relearning)))
+        relearning = station.relearning
+        if relearning.steps is None:
+            relearning.steps = relearn(station)
+            self._stored_at = self._told_at = time.monotonic()
+        if advance(relearning.steps, deadline):
+            relearning.steps = None
+        elif (now := time.monotonic()) - self._stored_at >= _STORE_PROGRESS_EVERY:
+            self._stored_at = now
+            station.save()
+            self._store.set_setting("learning", [station.name, relearning.reached])
+            if now - self._told_at >= _TELL_PROGRESS_EVERY:
+                self._told_at = now
+                self._tell(f"{station.name}: learning again, {station.relearned:.0%} done")
 
-
-def _trim(station: StoredStation, cause: str) -> None:
-    times = station.drop_oldest()
-    first, last = int(times.min()), int(times.max())
-    text = "%s: dropped %d readings, of %s to %s, to keep to `%s`"
-    log.warning(text, station.name, len(times), format_time(first), format_time(last), cause)
-    detail = {"from": first, "to": last, "readings": len(times), "cause": cause}
-    station.audit(time.time_ns(), "trimmed", "streamnb", detail)
+    def checkpoint_all(self) -> None:
+        """Of every station that has moved on, so that the next start is quick."""
+        self._stop_chores()
+        for name in [name for name, station in self._stations.items() if station.has_tail]:
+            advance(self.edit(name).checkpoint(), math.inf)

@@ -1,20 +1,17 @@
-"""When a station's oldest readings leave the store, and which times have left it.
-
-Readings leave a *segment* at a time: those between the first two checkpoints.
-"""
+"""When a station's oldest readings have outlived `store.retention`, and which times are erased."""
 
 import numpy as np
 
 from streamnb.config import StoreConfig
 from streamnb.readings.block import NEVER, Mask, State, Times
 from streamnb.readings.units import DAY
-from streamnb.store.archive import CHUNK, Archive
-from streamnb.store.learning import Checkpoints
-from streamnb.store.records import CELL, HEAD, dated
+from streamnb.store.archive import Archive
+from streamnb.store.chunks import Chunk
+from streamnb.store.records import dated
 
-_SEGMENT_READINGS = 8 * CHUNK
-_SEGMENTS = 32
-"""A segment is at most this part of the retention or of the size cap."""
+_GRAINS = 32
+_MOST_CHUNKS = 64
+"""To erase in one commit."""
 _MOST_SPANS = 100
 
 Spans = list[list[int]]
@@ -22,25 +19,35 @@ Spans = list[list[int]]
 
 
 class Retention:
-    def __init__(self, snapshot: State, checkpoints: Checkpoints, bounds: StoreConfig) -> None:
-        self._checkpoints, self.bounds = checkpoints, bounds
-        self.dropped: Spans = snapshot["dropped"]
+    def __init__(self, state: State, bounds: StoreConfig) -> None:
+        self.bounds = bounds
+        self.dropped: Spans = state["dropped"]
         """A repeat from one of these spans cannot be known."""
-        self.age: int = snapshot["age"]
+        self.age: int = state["age"]
         """How long the gateway has been taking this station's readings."""
-        self._heard: int = snapshot["heard"]
+        self._heard: int = state["heard"]
         """Its clock at the last of them."""
-        self._segment_newest: tuple[int, int] | None = None
-        """Where the oldest segment ends, and the latest time or arrival in it."""
+        self._looked = NEVER
+        """The age at which nothing was found to erase."""
 
     def state(self) -> State:
         return {"dropped": self.dropped, "age": self.age, "heard": self._heard}
 
+    @property
+    def grain(self) -> int:
+        """Readings are erased this long a stretch at a time, so no chunk may be longer."""
+        return self.bounds.retention // _GRAINS
+
     def note_arrivals(self, arrivals: Times) -> None:
-        # No leap of the gateway's clock counts for more than a segment.
+        # No leap of the gateway's clock counts for more than a grain.
         waits = np.diff(arrivals, prepend=arrivals[0] if self._heard == NEVER else self._heard)
-        self.age += int(waits.clip(0, self.bounds.retention // _SEGMENTS).sum())
+        self.age += int(waits.clip(0, self.grain).sum())
         self._heard = int(arrivals[-1])
+
+    def age_of(self, chunk: Chunk, archive: Archive) -> int:
+        if chunk.age is not None:
+            return chunk.age
+        return self.age - max(self._heard - int(archive.head(chunk)["received"][-1]), 0)
 
     def note_dropped(self, times: Times) -> None:
         self.dropped = _with_times(self.dropped, times)
@@ -51,27 +58,27 @@ class Retention:
             inside |= (times >= first) & (times <= last)
         return inside
 
-    def segment_ended(self, end: int, sensors: int) -> bool:
-        """Whether the readings since the last checkpoint, up to `end`, make a segment."""
-        seq, age = next(reversed(self._checkpoints.ages.items()))
-        fit = self.bounds.max_size // _SEGMENTS // (HEAD.itemsize + CELL.itemsize * sensors)
-        old = self.age - age >= self.bounds.retention // _SEGMENTS
-        return old or end - seq >= max(min(_SEGMENT_READINGS, fit), CHUNK // 4)
+    @property
+    def due(self) -> bool:
+        """Whether it is time to look for readings to erase."""
+        return self.age > self.bounds.retention and self.age - self._looked >= self.grain
 
-    def outlived(self, archive: Archive, end: int) -> bool:
-        """Whether the whole oldest segment is past the retention.
+    def outlived(self, archive: Archive) -> list[Chunk]:
+        """The first few chunks that are wholly past the retention.
 
-        Its readings' own times, their arrivals and the station's age must all say so.
+        Their readings' own times, their arrivals and the station's age must all say so.
         """
-        checkpoints = iter(self._checkpoints.ages.items())
-        _, (end, age) = next(checkpoints), next(checkpoints, (end, self.age))
-        if self.age - age <= self.bounds.retention:
-            return False
-        if self._segment_newest is None or self._segment_newest[0] != end:
-            head = archive.heads_before(end)
-            newest = np.maximum(dated(head), head["received"]).max(initial=NEVER)
-            self._segment_newest = end, int(newest)
-        return self._heard - self._segment_newest[1] > self.bounds.retention
+        found = []
+        for chunk in archive.chunks("TRUE", most=_MOST_CHUNKS):
+            head = archive.head(chunk)
+            newest = int(np.maximum(dated(head), head["received"]).max())
+            by_age = self.age - self.age_of(chunk, archive)
+            if min(by_age, self._heard - newest) <= self.bounds.retention:
+                break
+            found.append(chunk)
+        if not found:
+            self._looked = self.age
+        return found
 
 
 def _with_times(spans: Spans, times: Times) -> Spans:

@@ -1,9 +1,11 @@
 """A station that lives in the store.
 
-A commit writes only the new readings. Now and then a snapshot of the whole station is written too;
-after a power cut, the last snapshot and the readings since it, its *tail*, give the same station.
+A commit writes only the new readings. A command also writes the station's *state*, which is small:
+its setup and its alarms. Now and then a checkpoint is written too; after a power cut, the newest
+and the readings since it, its *tail*, give the same station.
 """
 
+import logging
 import time
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
@@ -13,26 +15,28 @@ import numpy as np
 
 from streamnb.config import StationConfig, StoreConfig
 from streamnb.payloads import with_dates
-from streamnb.readings.block import UNLABELLED, Block, Judgement, Mask, Times, confusion_of
-from streamnb.station import AlarmKey, Alarms, Change, Repeats, Replacement, Station, Verdicts
-from streamnb.store.amendments import SpanLabel
-from streamnb.store.archive import CHUNK, Archive, StoredValue
+from streamnb.readings.block import NEVER, UNLABELLED, Block, Judgement, Mask, State, confusion_of
+from streamnb.station import Alarms, Change, Derivation, Repeats, Station, Verdicts
+from streamnb.store.archive import CHUNK, VALUES_AT_ONCE, Archive
+from streamnb.store.checkpoints import Checkpoint, Checkpoints, Encoded
 from streamnb.store.database import Store
 from streamnb.store.hindsight import Reread, reread
-from streamnb.store.learning import Checkpoints, Relearning, counts_of, step_readings, to_relearn
+from streamnb.store.learning import Relearning, Twin, counts_of
 from streamnb.store.records import Records, columns_of
 from streamnb.store.retention import Retention
-from streamnb.store.snapshots import (
-    blank_snapshot,
-    config_of,
-    read_snapshot,
-    resume,
-    write_snapshot,
-)
+from streamnb.store.setups import Setup
+from streamnb.store.steps import Steps
 from streamnb.store.trail import AuditEntry, read_entry
+
+log = logging.getLogger(__name__)
 
 _TAIL_WRITES = 256
 _TAIL_REFITS = 3
+_BLANK: State = {
+    **{"seq": 0, "alarms": None},
+    **{"relearning": False, "amended": [], "reached": 0},
+    **{"dropped": [], "age": 0, "heard": NEVER},
+}
 
 
 class Taken(NamedTuple):
@@ -41,7 +45,7 @@ class Taken(NamedTuple):
     new: Mask
     """Which rows those are."""
     too_old: int
-    """How many are from a time whose readings the store has dropped, and so are not learned."""
+    """How many are from a time that is thinned or erased, and so are not learned."""
 
 
 class StoredStation:
@@ -54,43 +58,37 @@ class StoredStation:
         """
         self._store, self.name = store, name
         self.id: int = store.station_id(name)
-        state = read_snapshot(store, name)
-        self.config = config = config_of(state)
-        if not model:
-            state["station"]["model"] = None
-        self.replacements = [Replacement(*each) for each in state["replacements"]]
-        self._has_model = state["station"]["model"] is not None
+        state = store.station_state(self.id)
+        self.setup, self.retention = Setup.of(state), Retention(state, bounds)
+        self.archive = Archive(store, self.id, columns_of(self.config))
+        self._repeats = Repeats(self.config)
+        self.checkpoints = Checkpoints(store, self.id)
+        newest = self.checkpoints.all()[-1]
+        self.has_model = model and newest.model_size is not None
         """Without one, limits alone judge until the stored readings are learned again."""
-        self.archive = Archive(store, self.id, columns_of(config))
-        self._repeats = Repeats(config)
-        self._checkpoints = Checkpoints(store, self.id)
-        self.seq: int = state["seq"]
-        self.confusion = state["confusion"]
-        self._amended = set(state["amended"])
-        """The sensors whose alarms are to follow their new values, once those are learned."""
-        self.retention = Retention(state, self._checkpoints, bounds)
-        self.relearning: bool = state["relearning"]
-        self._job: Relearning | None = None
-        self._saved: int = self.seq
-        self._writes = self._refits = 0
-        """Since the snapshot."""
+        self.relearning = Relearning(state)
+        self.relearning.owed |= newest.model_size is None
+        saved = self.checkpoints.load(newest, model)
+        self.seq, self.confusion = newest.seq, saved["confusion"]
+        self._checkpointed, self._writes, self._refits = newest.seq, 0, 0
         tail = None
         if (end := self.archive.end()) > self.seq:
-            tail = self.archive.read(self.seq, end)
-            self._count(tail)
-            self._writes = len(np.unique(tail.head["received"]))
-        self._found_tail = tail is not None
-        """Whether the tail is older than this process, which has to run it anyway."""
-        self._resume = partial(resume, config, state["station"], self.replacements, tail)
+            tail, self.seq = self.archive.read(self.seq, end), end
+            self.confusion += confusion_of(tail.head["label"], tail.head["status"])[:2]
+            if end > state["seq"]:
+                self.retention.note_arrivals(tail.head["received"][state["seq"] - newest.seq :])
+            self._writes = _TAIL_WRITES  # this process has to run it, so the next need not
+        self._resume = partial(_resume, self.setup, saved, tail, state, self.has_model)
 
     @classmethod
     def create(
         cls, store: Store, name: str, config: StationConfig, bounds: StoreConfig
     ) -> "StoredStation":
-        id_ = store.db.execute("INSERT INTO stations VALUES (NULL, ?)", [name]).lastrowid or 0
-        snapshot = blank_snapshot(Station(config))
-        Checkpoints(store, id_).save(0, 0, None, snapshot["confusion"])
-        write_snapshot(store, name, snapshot)
+        query, setup = "INSERT INTO stations VALUES (NULL, ?, TRUE, NULL)", Setup(config, [], {})
+        id_ = store.db.execute(query, [name]).lastrowid or 0
+        store.set_station_state(id_, setup.state() | _BLANK)
+        saved = setup.saved(None, np.zeros((2, 3), np.int64))
+        Checkpoints(store, id_).add(0, Encoded.of(saved, with_model=True), base=True)
         return cls(store, name, bounds)
 
     @cached_property
@@ -99,6 +97,10 @@ class StoredStation:
         station = self._resume()
         del self._resume
         return station
+
+    @property
+    def config(self) -> StationConfig:
+        return self.setup.config
 
     @property
     def alarms(self) -> Alarms:
@@ -117,6 +119,15 @@ class StoredStation:
         """Where the station stands, as plain data: what `status` prints and the metrics export."""
         return self.station.summary(now) | counts_of(self.seq, self.confusion, self.relearned)
 
+    @property
+    def relearned(self) -> float | None:
+        """While learning again: the share of the readings that the new model has seen."""
+        return self.relearning.reached / max(self.seq, 1) if self.relearning.owed else None
+
+    @property
+    def next_entry(self) -> int:
+        return self._store.last_entry + 1
+
     def audit(self, now: int, event: str, who: str, detail: dict[str, Any]) -> None:
         self._store.audit(now, self.name, event, who, with_dates(detail))
 
@@ -128,220 +139,143 @@ class StoredStation:
             event = "alarm_raised" if change.active else "alarm_cleared"
             self.audit(now, event, "streamnb", change.entry)
 
-    def _audit_ended(self, were_active: list[AlarmKey]) -> None:
-        """Those that ended with their instrument, and not by a value."""
-        for sensor, cause in sorted({*were_active} - {*self.alarms.active()}):
-            detail = {"sensor": sensor, "cause": cause, "ended": self.station.watermark}
-            self.audit(time.time_ns(), "alarm_cleared", "streamnb", detail)
-
-    @property
-    def unsaved(self) -> bool:
-        return self.seq > self._saved
-
-    @property
-    def wants_snapshot(self) -> bool:
-        """Whether a snapshot is worth an idle moment."""
-        long_tail = self.seq - self._saved >= CHUNK or self._writes >= _TAIL_WRITES
-        return long_tail or self._found_tail or self._refits >= _TAIL_REFITS
-
-    @property
-    def snapshot_due(self) -> bool:
-        """Whether a snapshot must join the open commit."""
-        long_tail = self.seq - self._saved >= step_readings(self.config)
-        return long_tail or self._writes >= 2 * _TAIL_WRITES or self._segment_ended()
-
     def save(self) -> None:
-        tail = self.seq - self._saved
-        # A long tail would take too much memory to rewrite.
-        if self._writes > 1 and tail < min(
-            self._writes * CHUNK // 8, 2 * step_readings(self.config)
-        ):
-            self.archive.compact(self._saved, self.seq)
-        if self._segment_ended():
-            self._checkpoint()
-        snapshot = {
-            "config": self.config.stored,
-            "station": self.station.state() | ({} if self._has_model else {"model": None}),
-            "seq": self.seq,
-            "replacements": self.replacements,
-            "amended": sorted(self._amended),
-            "relearning": self.relearning,
-            "confusion": self.confusion,
-        }
-        write_snapshot(self._store, self.name, snapshot | self.retention.state())
-        self._saved, self._writes, self._refits, self._found_tail = self.seq, 0, 0, False
+        """Write its state."""
+        parts = self.setup.state() | self.relearning.state() | self.retention.state()
+        state = {"seq": self.seq, "alarms": self.alarms.state()} | parts
+        self._store.set_station_state(self.id, state)
 
-    def end_history(self) -> None:
-        """The readings taken so far were from files, and tell nothing of the loggers now."""
-        self.station.end_history()
+    def saved(self) -> State:
+        """What a checkpoint would now hold."""
+        return self.setup.saved(self.station, self.confusion)
+
+    @property
+    def has_tail(self) -> bool:
+        return self.seq > self._checkpointed
+
+    @property
+    def wants_checkpoint(self) -> bool:
+        """Whether one is worth an idle moment."""
+        long_tail = self.seq - self._checkpointed >= CHUNK or self._writes >= _TAIL_WRITES
+        return long_tail or self._refits >= _TAIL_REFITS
+
+    @property
+    def needs_checkpoint(self) -> bool:
+        """Whether one cannot wait for an idle moment."""
+        most = max(CHUNK, VALUES_AT_ONCE // len(self.config.names))
+        return self.seq - self._checkpointed >= most or self._writes >= 2 * _TAIL_WRITES
+
+    def checkpoint(self) -> Steps[None]:
+        yield from self._checkpoint(stale=self.relearning.owed)
+
+    def _checkpoint(self, stale: bool) -> Steps[None]:
         self.save()
+        saved, cap, model = self.saved(), self.retention.bounds.max_size, self.has_model
+        self._checkpointed, self._writes, self._refits = self.seq, 0, 0
+        if model != (yield from self.checkpoints.save(self.seq, saved, cap, model, stale)):
+            text = "%s: `store.max_size` has no room for its model, which a start will learn again"
+            log.warning(text, self.name)
+        yield from self.checkpoints.prune()
 
-    def forgotten(self, time: Times) -> Mask:
-        """Which times lie where the store has dropped its readings, so that no repeat is known."""
-        return self.retention.was_dropped(time) & (time <= self.station.watermark)
+    def forgotten(self, block: Block) -> Mask:
+        """The readings that may have been stored once, though no repeat can be known."""
+        erased = self.retention.was_dropped(block.time) & (block.time <= self.station.watermark)
+        if not (thinned := self.archive.thinned_out(block)).any():
+            return erased
+        return erased | (thinned.any(axis=1) & (thinned | np.isnan(block.values)).all(axis=1))
 
     def take(self, block: Block, received: int) -> Taken:
         """Judge, learn and store the readings that are new."""
-        before = [self._repeats.seen(part.block) for part in self.archive.at(block.time)]
-        block, new = self._repeats.sift(self.station.raw(block), before)
+        before = [[*map(self._repeats.seen, blocks)] for blocks in self.archive.at(block.time)]
+        block, new = self._repeats.sift(self.station.raw(block), *before)
         if not new.all():
             if not new.any():
                 return Taken(None, new, 0)
             block = block.take(new)
-        if (too_old := self.forgotten(block.time)).any():  # they may have been learned before
+        if (too_old := self.forgotten(block)).any():  # they may have been learned before
             block = block._replace(label=np.where(too_old, UNLABELLED, block.label))
-        known = None if self._has_model else Judgement.withheld(block)
+        known = None if self.has_model else Judgement.withheld(block)
         refits = self.station.refits
         verdicts = self.station.process(block, received, known)
-        records = Records.of(block, verdicts, received)
-        self.archive.append(self.seq, records)
-        self._count(records)
+        records = Records.of(block, verdicts, received, self.seq)
+        self.retention.note_arrivals(records.head["received"])
+        self.archive.append(records, self.retention.age)
+        self.seq = records.end
+        self.confusion += confusion_of(block.label, verdicts.status)[:2]
         self._writes += 1
         self._refits += self.station.refits - refits
+        if self.relearning.owed:  # a restart might judge these by another model
+            self.save()
         return Taken(verdicts, new, int(too_old.sum()))
 
     def foresee(self, block: Block, received: int) -> Verdicts:
         """For a reader: the verdicts that readings would get. Only this copy takes them in."""
         return self.station.process(block, received)
 
-    def _count(self, records: Records) -> None:
-        head = records.head
-        self.seq += len(head)
-        self.confusion += confusion_of(head["label"], head["status"])[:2]
-        self.retention.note_arrivals(head["received"])
-
-    def label(self, labels: Iterable[SpanLabel]) -> tuple[int, int]:
-        """Gives how many readings they span, and change. The next entry audited is to be theirs."""
-        entry = self._store.last_entry + 1
-        held, changed, first = self.archive.label([each._replace(entry=entry) for each in labels])
-        if changed:
-            self._invalidate(first)
-            self.save()
-        return held, changed
-
-    def unlabel(self, entry: int) -> bool:
-        """Take back the labels of an entry of the audit trail, if any are stored."""
-        removed = self.archive.amendments.remove_labels(entry)
-        for label in removed:
-            self._invalidate(self.archive.numbers(label.start, label.stop).start or self._start)
-        self.save()
-        return bool(removed)
-
-    def configure(self, config: StationConfig, bounds: StoreConfig) -> list[str]:
-        """Move to another config. Gives the sensors whose learning that changes."""
-        old, self.retention.bounds = self.config, bounds
-        if config == old and config.names == old.names:
-            return []
-        changed = to_relearn(old, config)
-        if self.unsaved:
-            self.save()  # the tail is compacted under the columns that it came with
-        active = self.alarms.active()
-        self.station = Station(config, self.station.state(), replacements=self.replacements)
-        self.config = config
-        self._audit_ended(active)
-        recalibrated = (
-            n for n in config.names if old.calibrations.get(n) != config.calibrations.get(n)
-        )
-        self._amended |= config.dependents(recalibrated)
-        self.archive = Archive(self._store, self.id, columns_of(config))
-        self.archive.name_units()
-        self._repeats = Repeats(config)
-        self._job = None
-        if changed:
-            self._invalidate(self._start)
-        self.save()
-        return changed
-
-    def correct(self, sensor: str, values: Iterable[StoredValue]) -> None:
-        """Put other values in place of stored ones."""
-        for seq, value in values:
-            self.archive.amendments.add_correction(seq, sensor, value)
-            self._invalidate(seq)
-        self._amended |= self.config.dependents([sensor])
-        self.save()
-
-    def replace(self, replacement: Replacement) -> None:
-        """Learn a new instrument from its stored readings: wholly, or only its offset."""
-        sensor, since, offset_only = replacement
-        config, forget = self.config, [] if offset_only else [sensor]
-        self.replacements = [
-            each
-            for each in self.replacements
-            if each.sensor != sensor or (offset_only and each.since < since)
-        ] + [replacement]
-        self.station = Station(
-            config, self.station.state(), replacements=self.replacements, forget=forget
-        )
-        active = self.alarms.active()
-        for name in config.derived_from([sensor]):
-            self.alarms.end(name, self.station.watermark)
-        self._audit_ended(active)
-        first = self._checkpoints.station(self._start)
-        self._checkpoints.start_over(first and Station(config, first, forget=forget).state())
-        self._invalidate(self._start)
-        self._job = None
-        self.save()
-
     def history(self, parts: Iterable[range], archive: Archive | None = None) -> Iterator[Reread]:
         """The readings of each of some ascending ranges of `seq`, as given and as they stand."""
-        return reread(self.config, archive or self.archive, self._checkpoints, parts)
+        return self._reread(self.config, archive or self.archive, parts)
 
     def history_of(self, config: StationConfig, parts: Iterable[range]) -> Iterator[Reread]:
         """Quicker than `history`: of only the sensors in `config`, which is a part of its own."""
-        archive = Archive(self._store, self.id, columns_of(config))
-        return reread(config, archive, self._checkpoints, parts)
+        return self._reread(config, self.archive.with_columns(columns_of(config)), parts)
 
-    def _invalidate(self, seq: int) -> None:
-        self._checkpoints.invalidate_after(seq)
-        self.relearning = True
-        if self._job and self._job.seq > seq:
-            self._job = None
+    def _reread(
+        self, config: StationConfig, archive: Archive, parts: Iterable[range]
+    ) -> Iterator[Reread]:
+        def formulas_at(checkpoint: Checkpoint) -> Derivation:
+            saved = self.checkpoints.load(checkpoint, with_model=False)
+            return Setup(config, [], self.setup.named_units).restore(saved).derivation
 
-    def relearn(self) -> None:
-        """Take one short step of learning again. The last puts the new model in place."""
-        if self._job is None:
-            self._job = Relearning(self.config, self.archive, self._checkpoints, self.replacements)
-        if self._job.step(self.seq):
-            changes = self.station.adopt(self._job.twin, self._amended & {*self.config.names})
-            self.audit_alarms(time.time_ns(), changes)
-            self.confusion, self._amended = self._job.confusion, set()
-            self.relearning, self._job, self._has_model = False, None, True
-            self.save()
+        return reread(config, archive, self.checkpoints, formulas_at, parts)
 
-    @property
-    def relearned(self) -> float | None:
-        """While learning again: the share of the stored readings that the new model has seen."""
-        if not self.relearning:
-            return None
-        reached = self._job.seq if self._job else self._checkpoints.reached
-        return (reached - self._start) / max(self.seq - self._start, 1)
-
-    @property
-    def _start(self) -> int:
-        return self._checkpoints.first
-
-    def _segment_ended(self) -> bool:
-        return not self.relearning and self.retention.segment_ended(
-            self.seq, len(self.config.names)
-        )
-
-    def _checkpoint(self) -> None:
-        self._checkpoints.save(self.seq, self.retention.age, self.station.state(), self.confusion)
-
-    @property
-    def outlived(self) -> bool:
-        return not self.relearning and self.retention.outlived(self.archive, self.seq)
-
-    def drop_oldest(self) -> Times:
-        """Drop the oldest segment's readings, and give their times. What they taught stays."""
-        while self.relearning and self._checkpoints.reached == self._start:
-            self.relearn()
-        if len(self._checkpoints.ages) == 1:
-            self._checkpoint()
-        self._checkpoints.drop_first()
-        if self._start > self._saved:
-            self.save()  # the tail is compacted while it is still whole
-        times = self.archive.drop_before(self._start)
-        self.retention.note_dropped(times)
+    def invalidate(self, seq: int, amended: Iterable[str] = ()) -> None:
+        """What was learned from the reading `seq` onwards is to be learned again."""
+        self.checkpoints.invalidate_after(seq)
+        self.relearning.owe(seq, amended)
         self.save()
-        return times
+
+    def set_up(self, setup: Setup, station: Station, replaced: Iterable[str] = ()) -> None:
+        """Carry on as `station`, which was restored under `setup`, with the alarms as they are."""
+        were_active = self.alarms.active()
+        station.alarms.restore(self.alarms.state(), station.watermark)
+        for sensor in replaced:
+            station.alarms.end(sensor, station.watermark)
+        self.setup, self.station = setup, station
+        self.archive = self.archive.with_columns(columns_of(self.config))
+        self.archive.name_units()
+        self._repeats = Repeats(self.config)
+        for sensor, cause in sorted({*were_active} - {*self.alarms.active()}):
+            detail = {"sensor": sensor, "cause": cause, "ended": station.watermark}
+            self.audit(time.time_ns(), "alarm_cleared", "streamnb", detail)
+        self.save()
+
+    def adopt(self, twin: Twin) -> Steps[None]:
+        """Take over the model of a twin that has caught up."""
+        amended, self.relearning.amended = self.relearning.amended & {*self.config.names}, set()
+        self.audit_alarms(time.time_ns(), self.station.adopt(twin.station, amended))
+        self.confusion, self.has_model = twin.confusion, True
+        yield from self._checkpoint(stale=False)
+        self.relearning.owed = False
+        self.save()
+
+
+def _resume(
+    setup: Setup, saved: State, tail: Records | None, state: State, has_model: bool
+) -> Station:
+    """A checkpoint's station after the readings since, and what commands did to its alarms."""
+    station = setup.restore(saved)
+    if tail is not None:
+        rerun(station, tail.take(tail.head["seq"] < state["seq"]), has_model)
+    if state["alarms"]:
+        station.alarms.restore(state["alarms"], station.watermark)
+    if tail is not None:
+        rerun(station, tail.take(tail.head["seq"] >= state["seq"]), has_model)
+    return station
+
+
+def rerun(station: Station, records: Records, has_model: bool) -> None:
+    """With no model, the stored verdicts stand."""
+    if len(records.head):
+        known = None if has_model else records.judgement
+        station.process(records.block, records.head["received"], known)

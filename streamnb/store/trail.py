@@ -37,7 +37,7 @@ class AuditEntry:
         detail = self.detail
         if (first := _time(detail, "from", "time")) is None:
             return None
-        last_included = self.event in ("import", "trimmed") or "to" not in detail
+        last_included = self.event in ("import", "trimmed", "thinned") or "to" not in detail
         return first, (_time(detail, "to") or first) + last_included
 
 

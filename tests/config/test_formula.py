@@ -74,3 +74,10 @@ def test_a_calibration_changes_with_any_formula_behind_it_but_not_with_spaces():
         return station_config(sensors).calibrations["m"]
 
     assert digest("2*hz") == digest("(2.0 * hz)") != digest("2.1*hz")
+
+
+def test_a_comment_cannot_swallow_the_rest_of_a_folded_formula():
+    folded = "        formula: >\n          0.5 * hz  # the sheet's factor\n          - 5.72\n"
+    with pytest.raises(ConfigError, match=r"config.yaml:7: .*has a `#`"):
+        parse_config(HEAD + folded)
+    assert station_config({"#1": {}, "p": {"formula": "2 * `#1`"}}).inputs == {"p": ["#1"]}

@@ -204,7 +204,7 @@ def test_trends_and_alarms_are_held_back_but_not_a_passing_deviation():
         Streak("pressure", "deviation", 99, 99, range(99, 100)),
     ]
     counts = dict.fromkeys(station_config().names, 100)
-    attendance = Attendance(None, None, streaks, counts, alarm_on=[(0, 1), (22, 27)])
+    attendance = Attendance(None, None, streaks, counts, alarm_on=[(0, 1), (22, 27)], thinned=[])
     found = find_holdbacks(station_config(), attendance, [], range(100))
     assert [(x.sensor, x.start, x.stop, x.default) for x in found] == [
         ("", 0, 2, "all"),

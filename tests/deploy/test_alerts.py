@@ -95,7 +95,7 @@ FIRING = {
     "StoreNotWritable": (of_service("store_writable"), spell(1, 0), 11),
     "PublishRefused": (of_service("publishes_refused_total"), STEP, 12, 75),
     "Backlog": (of_service("outbox_messages"), spell(200, 5000)),
-    "StoreNearlyFull": (of_service("store_bytes"), spell(79, 81)),
+    "StoreNearlyFull": (of_service("store_bytes"), spell(74, 76)),
     "DiskNearlyFull": (of_service("disk_free_bytes"), spell(10**9, 10**8)),
     "ConfigRejected": (of_service("config_loaded"), spell(1, 0)),
     "SiteMissing": (UP, "1+0x9 _x30 1+0x30", 17),

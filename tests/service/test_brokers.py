@@ -1,5 +1,6 @@
 """Brokers that forget, refuse or grant less: a real Mosquitto, at times behind a proxy."""
 
+import json
 import select
 import shutil
 import socket
@@ -11,7 +12,7 @@ import pytest
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from streamnb.config import MqttConfig
+from streamnb.config import parse_config
 from streamnb.errors import StreamnbError
 from streamnb.service import Login, ask_service
 from tests.servers import Client, Mosquitto, Service, wait_for
@@ -252,6 +253,7 @@ def test_no_subscribe_has_more_than_eight_filters(tmp_path, broker):
     assert counts == [8, 8, 7]
 
 
-def test_a_command_names_a_malformed_host_as_the_cause():
+def test_a_command_names_a_malformed_host_as_the_cause(tmp_path):
+    config = parse_config(json.dumps(DAM | {"mqtt": {"host": "127.0..1"}}), tmp_path / "site.yaml")
     with pytest.raises(StreamnbError, match=r"cannot be a host's name; check mqtt\.host"):
-        ask_service(MqttConfig(host="127.0..1"), Login("ann", "x"), "dam", {"command": "ack"}, 1)
+        ask_service(config, Login("ann", "x"), "dam", {"command": "ack"}, 1)

@@ -75,7 +75,7 @@ def run(site, messages, chance=None):
         if chance and chance.random() < 0.03:
             if chance.random() < 0.5:
                 with site.commit():
-                    site.registry.save()
+                    site.registry.checkpoint_all()
             site.open()
     return verdicts
 

@@ -4,6 +4,7 @@ import pytest
 
 from streamnb.readings.block import AS_ITS_READING
 from streamnb.readings.units import HOUR
+from streamnb.store import reviewed_until
 from tests.stations import START, at, reading, readings
 
 WORDS = {0: "n", 1: "a", -1: "."}
@@ -46,9 +47,9 @@ def test_approval_labels_only_what_was_seen_and_nobody_decided_on(site):
 
 def test_an_excerpt_does_not_end_the_review_but_an_approval_does(site):
     site.command("label", **span(115, 117), label="normal", excerpt=True)
-    assert site.stored.archive.reviewed_until() == START + 99 * HOUR
+    assert reviewed_until(site.stored.archive) == START + 99 * HOUR
     site.command("approve", **span(100, 999))
-    assert site.stored.archive.reviewed_until() == START + 119 * HOUR
+    assert reviewed_until(site.stored.archive) == START + 119 * HOUR
 
 
 @pytest.mark.parametrize(

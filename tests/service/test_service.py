@@ -234,7 +234,7 @@ def test_systemd_hears_of_readiness_and_of_each_turn(tmp_path, broker):
 def test_an_idle_service_leaves_a_restart_few_readings_to_run_again(tmp_path, broker):
     def saved():
         with Store(tmp_path / "state", write=False) as store:
-            return not StoredStation(store, "dam", StoreConfig()).unsaved
+            return not StoredStation(store, "dam", StoreConfig()).has_tail
 
     with Service(tmp_path, broker, DAM), client_of(broker) as client:
         client.send(IN, readings(0, 100))

@@ -49,6 +49,7 @@ def test_any_amendments_with_kills_between_equal_the_right_data_from_the_start(b
     rng, factor = np.random.default_rng(seed), 0.05
     site, rows = bench(raw_dam()), raws(0, 2400)
     feed(site, rows, 300)
+    site.impatient()
     for step in rng.integers(0, 5, 8).tolist():
         hour, sensor = int(rng.integers(0, len(rows))), str(rng.choice(["digits", "level"]))
         if step == 0:
@@ -66,9 +67,8 @@ def test_any_amendments_with_kills_between_equal_the_right_data_from_the_start(b
         else:
             rows += (more := raws(len(rows), len(rows) + 100))
             feed(site, more)
-        for _ in range(rng.integers(0, 3) if site.registry.relearning else 0):
-            with site.commit():
-                site.registry.relearn("dam")
+        for chore in rng.integers(0, 3, rng.integers(0, 40)).tolist():
+            site.step(chore)
         site.open()
     right = bench(raw_dam(factor))
     feed(right, rows)

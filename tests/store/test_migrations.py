@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import resource
 import sqlite3
 import subprocess
@@ -9,12 +10,14 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from streamnb.config import parse_config
 from streamnb.detector import Detector
-from streamnb.store import FILE, back_up, read_status
+from streamnb.store import FILE, StoredStation, back_up, open_store, read_status
 from streamnb.store.database import FORMAT
+from streamnb.store.packing import pack, unpack
 from tests.bench import feed
 from tests.servers import Service, wait_for
 from tests.service.running import ALARM, IN, client_of
@@ -36,9 +39,10 @@ def unpack_store(name, folder):
     return {"state_dir": str(folder)}
 
 
-def contents(file, tables=(*GIVEN, "snapshots", "checkpoints")):
+def contents(file):
     with closing(sqlite3.connect(file)) as db:
-        found = {table: db.execute(f"SELECT * FROM {table}").fetchall() for table in tables}
+        tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        found = {table: db.execute(f"SELECT * FROM {table}").fetchall() for (table,) in tables}
         return found | {"format": db.execute("PRAGMA user_version").fetchone()[0]}
 
 
@@ -82,15 +86,44 @@ def test_a_released_store_opens_and_carries_on(bench, tmp_path, version):
     assert site.stored.station.detector.learned == (185, 15)
 
 
-@pytest.mark.parametrize("name", ["format1", "format1-trimmed"])
+@pytest.mark.parametrize("name", ["format1", "format1-trimmed", "format2"])
 def test_all_that_was_given_or_told_comes_over_unchanged(tmp_path, name):
     unpack_store(name, tmp_path)
-    before = contents(tmp_path / FILE, GIVEN)
+    before = contents(tmp_path / FILE)
     assert upgrade(tmp_path).returncode == 0
-    after = contents(tmp_path / FILE, GIVEN)
-    assert after["audit"].pop()[3] == "upgraded"
-    after["labels"] = [row[:-3] for row in after["labels"] if not any(row[-3:])]  # plain ones
-    assert after == before | {"format": FORMAT}
+    after = contents(tmp_path / FILE)
+    assert (after["audit"].pop()[3], after["format"]) == ("upgraded", FORMAT)
+    for table in GIVEN:  # it may have gained columns
+        pairs = zip(before[table], after[table], strict=True)
+        assert all(new[: len(old)] == old for old, new in pairs)
+
+
+def test_an_upgrade_from_format_2_keeps_the_model_and_packing_keeps_every_bit(bench, tmp_path):
+    site = bench(CONFIG | unpack_store("format2", tmp_path))
+    assert not site.registry.relearning
+    assert site.stored.station.detector.learned == (285, 15)
+    before = site.stored.archive.read(0, 309)
+    site.finish()
+    assert all(chunk.size for chunk in site.stored.archive.chunks("TRUE"))
+    after = site.stored.archive.read(0, 309)
+    assert after.head.tobytes() == before.head.tobytes()
+    np.testing.assert_equal(after.body.tolist(), before.body.tolist())
+    assert after.extras.tolist() == before.extras.tolist()
+
+
+def test_a_stored_formula_with_a_comment_still_opens(tmp_path):
+    config = parse_config(json.dumps(CONFIG | unpack_store("format2", tmp_path)))
+    with closing(sqlite3.connect(tmp_path / FILE)) as db, db:
+        snapshot = unpack(db.execute("SELECT state FROM snapshots").fetchone()[0])
+        stored = json.loads(snapshot["config"])
+        stored["sensors"]["#2"] = {}
+        stored["sensors"]["head"] = {"formula": "level - `#2` # in metres + 5"}
+        db.execute(
+            "UPDATE snapshots SET state = ?", [pack(snapshot | {"config": json.dumps(stored)})]
+        )
+    with open_store(config.state_dir, write=False) as store:
+        sensors = StoredStation(store, "dam", config.store).config.sensors
+    assert sensors["head"].formula == "level - `#2` "
 
 
 def test_the_new_model_is_the_one_that_the_stored_readings_give(bench, tmp_path):
@@ -128,20 +161,23 @@ def test_a_station_that_is_put_back_after_the_upgrade_is_learned_then(bench, tmp
     folder = unpack_store("format1-trimmed", tmp_path)
     site = bench(LIMITED | folder)
     site.open({"stations": {"weir": {"sensors": {"flow": {}}}}} | folder)
-    site.registry.finish_relearning()
+    site.finish()
     assert site.registry["weir"].summary(site.now)["learned"] == {"normal": 30, "alert": 0}
 
 
-def test_a_removed_station_with_no_model_can_still_be_trimmed(bench, monkeypatch):
+def test_a_removed_station_with_no_model_can_still_be_thinned(bench, monkeypatch):
     weir = {"stations": {"weir": {"sensors": {"flow": {}}}}, "store": {"max_size": "1MB"}}
     site = bench(DAM | {"store": {"max_size": "3MB"}})
-    feed(site, readings(0, 9000))
+    feed(site, readings(0, 24_000))
+    assert site.registry.used_bytes > 1_000_000
     monkeypatch.setattr(Detector, "VERSION", Detector.VERSION + 1)
     site.open(weir)
+    site.finish()
     assert site.registry.used_bytes < 1_000_000
     site.open(DAM)
     site.model()
-    assert site.stored.summary(site.now)["learned"]["normal"] == 9000
+    stored = site.stored.archive.read(0, 24_000).head
+    assert site.stored.summary(site.now)["learned"]["normal"] == len(stored) > 12_000
 
 
 def test_a_new_model_is_learned_with_its_progress_shown(bench, monkeypatch):
@@ -149,18 +185,19 @@ def test_a_new_model_is_learned_with_its_progress_shown(bench, monkeypatch):
     feed(site, readings(0, 4000))
     before = site.model()
     monkeypatch.setattr(Detector, "VERSION", Detector.VERSION + 1)
-    monkeypatch.setattr("streamnb.store.learning._STEP_VALUES", 0)
-    monkeypatch.setattr("streamnb.store.registry._PROGRESS_EVERY", 0)
+    monkeypatch.setattr("streamnb.store.registry._STORE_PROGRESS_EVERY", 0)
+    monkeypatch.setattr("streamnb.store.registry._TELL_PROGRESS_EVERY", 0)
     site.open()
-    for _ in range(2):
-        with site.commit():
-            site.registry.relearn()
-    assert site.told == ["dam: learning again, 26% done", "dam: learning again, 51% done"]
+    while site.step():
+        pass
+    shares = [int(re.fullmatch(r"dam: learning again, (\d+)% done", x)[1]) for x in site.told]
+    assert shares == sorted(shares)
+    assert len({*shares}) > 3
     assert site.model() == before
 
 
 @pytest.mark.parametrize(
-    "where", ["migrations.Store.audit", "migrations._discard_model", "pathlib.Path.replace"]
+    "where", ["migrations.Store.audit", "migrations.drop_models", "pathlib.Path.replace"]
 )
 def test_a_kill_during_the_upgrade_leaves_the_old_store(tmp_path, where):
     unpack_store("format1-trimmed", tmp_path)

@@ -89,6 +89,7 @@ def test_export_keeps_former_sensors_and_text_stays_text(cli, tmp_path):
     cli.file.write_text(json.dumps({"stations": {"dam": {"sensors": SENSORS | {"=1+1": {}}}}}))
     cli("train", history(tmp_path, [row | {"=1+1": 2} for row in readings(0, 50)]))
     cli.file.write_text(json.dumps({"stations": {"dam": {"sensors": {"level": {"unit": "ft"}}}}}))
+    cli("train", history(tmp_path, [{"time": at(50), "level": 1345}]))
     cli("label", "--from", at(9), "--to", at(11), "--label", "alert", "--by", "@duty")
     cli("export", tmp_path / "all")
     cli("export", tmp_path / "part", "--from", at(10), "--to", at(12))
@@ -96,7 +97,7 @@ def test_export_keeps_former_sensors_and_text_stays_text(cli, tmp_path):
     assert (first["label"], second["label"], first["level"]) == ("alert", "normal", "")
     assert (float(first["level (m)"]), float(first["'=1+1"])) == (reading(10)["level"], 2)
     trail = list(csv.DictReader((tmp_path / "all/audit.csv").read_text().splitlines()))
-    assert [row["event"] for row in trail] == ["train", "reconfigured", "label"]
+    assert [row["event"] for row in trail] == ["train", "reconfigured", "train", "label"]
     assert trail[-1]["by"] == "'@duty"
     assert "exists" in cli("export", tmp_path / "all", code=1)
 
@@ -119,7 +120,7 @@ def test_an_alarm_that_history_leaves_on_is_told_and_audited(cli, tmp_path):
 def test_export_keeps_a_sensor_whose_name_changed_only_its_case(cli, tmp_path):
     cli("train", history(tmp_path, readings(0, 5)))
     cli.file.write_text(json.dumps({"stations": {"dam": {"sensors": {"Level": {"unit": "m"}}}}}))
-    cli("label", "--from", at(0), "--to", at(1), "--label", "none")
+    cli("train", history(tmp_path, [{"time": at(5), "Level": 410}]))
     cli("export", tmp_path / "out")
     first = next(csv.DictReader((tmp_path / "out/readings.csv").read_text().splitlines()))
     assert (first["Level"], float(first["level (m)"])) == ("", reading(0)["level"])

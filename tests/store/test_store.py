@@ -23,8 +23,13 @@ def newer(file):
 
 def flipped(file):
     with closing(sqlite3.connect(file)) as db, db:
-        (state,) = db.execute("SELECT state FROM snapshots").fetchone()
-        db.execute("UPDATE snapshots SET state = ?", [state[:-9] + b"?" + state[-8:]])
+        (state,) = db.execute("SELECT state FROM stations").fetchone()
+        db.execute("UPDATE stations SET state = ?", [state[:-9] + b"?" + state[-8:]])
+
+
+def faded(file):
+    with closing(sqlite3.connect(file)) as db, db:
+        db.execute("UPDATE checkpoint_parts SET data = zeroblob(9) WHERE of_model")
 
 
 def rotten(file):
@@ -43,6 +48,7 @@ def holed(file):
     [
         (newer, "Upgrade streamnb"),
         (flipped, "put a backup there"),
+        (faded, "put a backup there"),
         (rotten, "put a backup there"),
         (holed, "put a backup there"),
         (lambda file: file.write_bytes(b""), "put a backup there"),
@@ -69,7 +75,11 @@ def test_each_state_has_its_own_lasting_client_id(bench):
     assert one.store.setting("client_id") == client_id != other.store.setting("client_id")
 
 
-@given(arrays(st.sampled_from([np.float64, np.int64, bool]), (2, 3)), st.text(), st.integers())
+@given(
+    arrays(st.sampled_from([np.float64, np.int64, bool]), st.sampled_from([(2, 3), (40, 3)])),
+    st.text(),
+    st.integers(),
+)
 def test_packing_keeps_every_bit(array, text, number):
     state = unpack(pack({"arrays": [array.T, array[:0]], "rest": {text: number}}))
     assert state["arrays"][0].tobytes() == array.T.tobytes()

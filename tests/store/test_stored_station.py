@@ -63,17 +63,16 @@ def test_any_labelling_equals_the_right_labels_from_the_start(bench, spans):
     ]
 
 
-def test_readings_that_arrive_while_relearning_are_learned(bench, monkeypatch):
-    monkeypatch.setattr("streamnb.service.dispatcher._AT_ONCE", 0)
-    monkeypatch.setattr("streamnb.store.learning._STEP_VALUES", 0)
+def test_readings_that_arrive_while_relearning_are_learned(bench):
     site, right = bench(), bench()
     feed(site, readings(0, 4000, label=None))
+    site.impatient()
     site.command("label", from_=at(0), to=at(9000), label="normal")
-    assert site.stored.relearning
     for start in (4000, 4600):
+        assert site.stored.relearning.owed
         assert site.send(readings(start, start + 600))["verdicts"]
-        with site.commit():
-            site.registry.relearn("dam", 0)
+        while site.stored.relearning.reached < start - 3900:
+            site.step(-1)
     feed(right, readings(0, 5200))
     assert site.model() == right.model()
 
@@ -199,17 +198,6 @@ def test_history_is_kept_for_the_retention_after_it_arrives(bench):
     assert site.stored.retention.dropped
 
 
-def test_the_store_stays_within_its_cap_and_says_what_it_drops(bench, caplog):
-    site = bench(DAM | {"store": {"max_size": "1MB"}})
-    feed(site, readings(0, 12_000), 100)
-    assert site.store.file.stat().st_size <= 1_000_000
-    assert site.registry.used_bytes > 500_000
-    entry = json.loads(site.store.value("SELECT detail FROM audit WHERE event = 'trimmed'"))
-    assert (entry["from"], entry["cause"]) == (at(0), "store.max_size")
-    assert f"dropped {entry['readings']} readings, of {at(0)} to {entry['to']}" in caplog.text
-    assert site.stored.station.detector.learned == (12_000, 0)
-
-
 def test_a_failed_commit_is_undone_in_memory_too(bench, monkeypatch):
     site = bench()
     feed(site, readings(0, 100))
@@ -220,13 +208,6 @@ def test_a_failed_commit_is_undone_in_memory_too(bench, monkeypatch):
     assert site.model() == before
     assert site.counts["readings", "dam"] == 100
     assert len(site.send(readings(100, 200))["verdicts"][0]) == 100
-
-
-def test_dropped_readings_are_not_learned_twice_whatever_their_order(bench):
-    site = bench(DAM | {"store": {"max_size": "1MB"}})
-    feed(site, readings(20_000, 20_500) + readings(0, 9000))
-    feed(site, readings(20_000, 20_500))
-    assert site.stored.station.detector.learned == (9500, 0)
 
 
 def test_values_with_no_unit_take_only_the_first_one_named(bench):
@@ -269,6 +250,7 @@ def test_a_start_runs_only_the_tails_of_the_stations_that_are_needed(bench, monk
     config = {"stations": dict.fromkeys(("dam", "weir"), DAM["stations"]["dam"])}
     site, calm, runs = bench(config), bench(config), []
     for each in (site, calm):
+        each.impatient()
         each.send(readings(0, 300))
         each.send(readings(0, 200), station="weir")
     process = Station.process
@@ -282,6 +264,25 @@ def test_a_start_runs_only_the_tails_of_the_stations_that_are_needed(bench, monk
     assert (runs, site.stored.seq) == ([], 300)
     verdicts = site.send(reading(300, fault=9))["verdicts"]
     assert runs == [300, 1]
-    assert site.registry.wants_snapshot == {"dam", "weir"}
+    assert all(site.registry[name].wants_checkpoint for name in site.registry)
     assert verdicts == calm.send(reading(300, fault=9))["verdicts"]
     assert site.registry["weir"].summary(NOW) == calm.registry["weir"].summary(NOW)
+
+
+def test_naming_a_unit_keeps_what_erased_readings_taught_and_a_new_formula_says_so(bench, caplog):
+    def config(unit=None, factor=1.0):
+        head = {"formula": f"{factor} * pressure", "explained_by": ["level"]}
+        sensors = with_sensors(level={"unit": unit}, pressure={"unit": unit}, head=head)
+        return sensors | {"store": {"retention": "20d"}}
+
+    site = bench(config())
+    feed_in_time(site, readings(0, 300) + readings(300, 1000, None), 20)
+    before = site.stored.summary(site.now)["sensors"]["head"]["sigma"]
+    assert site.stored.archive.start() > 300
+    site.open(config("m"))
+    site.model()
+    assert site.stored.summary(site.now)["sensors"]["head"]["sigma"] == pytest.approx(before)
+    assert "lose" not in caplog.text
+    site.open(config("m", 1.1))
+    assert "['head'] lose what readings that are erased taught them" in caplog.text
+    assert "lost_learning" in site.store.value("SELECT detail FROM audit ORDER BY id DESC")

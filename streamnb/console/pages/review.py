@@ -112,6 +112,7 @@ def _under_review(
         "stop": last + 1,
         "seen": station.seq,
         "waiting": int(whole.traces.confusion[UNLABELLED].sum()),
+        "thinned": whole.attendance.thinned,
         "concerns": concerns,
         "needing": sum(not {*_CONCERNS}.isdisjoint(each) for each in concerns.values()),
         "names": names,

@@ -81,6 +81,7 @@ def _drawn(
         "loads": list(filter(None, loads)),
         "lanes": lanes | station_wide,
         "tally": traces.tally,
+        "thinned": digest.attendance.thinned,
     }
 
 

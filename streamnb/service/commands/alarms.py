@@ -13,6 +13,8 @@ MAX_SHELF = 90 * DAY
 
 
 class _AlarmCommand(Command):
+    changes_the_past = False
+
     sensor: Sensor | None = None
 
     def record(self, occasion: Occasion, event: str, keys: list[AlarmKey], **detail: int) -> str:
@@ -33,7 +35,7 @@ class Shelve(_AlarmCommand):
     for_: Annotated[int, BeforeValidator(parse_duration)] = 8 * HOUR
 
     def run(self, occasion: Occasion) -> str:
-        station, now, _ = occasion
+        station, now = occasion.station, occasion.now
         if not 0 < self.for_ <= MAX_SHELF:
             raise RefusedError(f"`for` must be over 0s and at most {format_duration(MAX_SHELF)}")
         if not (keys := station.alarms.shelve(self.who, now, self.for_, self.sensor)):

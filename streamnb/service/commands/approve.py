@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from streamnb.config import ClosedModel
-from streamnb.payloads import with_dates
 from streamnb.readings.block import NORMAL, UNLABELLED
+from streamnb.readings.times import format_times
 from streamnb.service.commands.base import Command, Occasion, RefusedError, Sensor, Time
-from streamnb.store import SpanLabel
+from streamnb.store import SpanLabel, Steps, add_labels
 
 MAX_LEFT_OUT = 5000
 
@@ -27,7 +28,7 @@ class Approve(Command):
     seen: Annotated[int, Field(ge=0)] | None = None
     """How many readings the station had when they were looked at. Later ones stay unlabelled."""
 
-    def run(self, occasion: Occasion) -> str:
+    def steps(self, occasion: Occasion) -> Steps[str]:
         station = occasion.station
         if self.from_ >= self.to or any(span.from_ >= span.to for span in self.except_):
             raise RefusedError("`from` must be before `to`, which is not included")
@@ -38,11 +39,9 @@ class Approve(Command):
             for each in self.except_
             if each.sensor
         ]
-        changed = station.label(labels)[1] if labels else 0
+        changed = (yield from add_labels(station, labels, own)).changed if labels else 0
         if not changed:
             raise RefusedError("no reading in that range is left to approve")
-        if own:
-            station.label(own)
         detail = {"from": self.from_, "to": self.to, "changed": changed}
         self.audit(occasion, "approve", detail | {"except": self._left_out()})
         return f"{changed} readings approved as normal; spans left out: {len(self.except_)}"
@@ -56,7 +55,9 @@ class Approve(Command):
             start = max(start, end)
 
     def _left_out(self) -> list[dict[str, object]]:
+        starts = format_times(np.array([each.from_ for each in self.except_], np.int64))
+        stops = format_times(np.array([each.to for each in self.except_], np.int64))
         return [
-            with_dates({"from": each.from_, "to": each.to, "sensor": each.sensor})
-            for each in self.except_
+            {"from": start, "to": stop, "sensor": each.sensor}
+            for start, stop, each in zip(starts, stops, self.except_, strict=True)
         ]

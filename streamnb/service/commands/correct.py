@@ -6,7 +6,7 @@ from streamnb.readings.times import format_time
 from streamnb.readings.values import parse_value
 from streamnb.service.commands.base import Command, Occasion, RefusedError, Sensor, Time
 from streamnb.station import finite
-from streamnb.store import StoredStation, StoredValue
+from streamnb.store import StoredStation, StoredValue, correct_values
 
 
 class Correct(Command):
@@ -30,7 +30,7 @@ class Correct(Command):
             return f"{self.sensor} at {at} is " + (
                 "withdrawn already" if self.withdraw else f"{new:.15g} already"
             )
-        station.correct(self.sensor, right)
+        correct_values(station, [(self.sensor, each) for each in right])
         detail = {
             "sensor": self.sensor,
             "time": self.time,

@@ -8,7 +8,7 @@ from streamnb.readings.block import LABEL_NAMES
 from streamnb.readings.times import format_time
 from streamnb.readings.values import parse_label
 from streamnb.service.commands.base import Command, Occasion, RefusedError, Sensor, Time
-from streamnb.store import SpanLabel
+from streamnb.store import SpanLabel, Steps, add_labels
 
 
 def _label(value: object) -> int:
@@ -25,12 +25,13 @@ class Label(Command):
     excerpt: bool = False
     """Whether the readings before it still await their review."""
 
-    def run(self, occasion: Occasion) -> str:
+    def steps(self, occasion: Occasion) -> Steps[str]:
         station = occasion.station
         if self.from_ >= self.to:
             raise RefusedError("`from` must be before `to`, which is not included")
         label = SpanLabel(self.from_, self.to, self.label, station.seq, self.sensor)
-        held, changed = station.label([label._replace(kind="excerpt") if self.excerpt else label])
+        label = label._replace(kind="excerpt") if self.excerpt else label
+        held, changed, _ = yield from add_labels(station, [label])
         lost = "".join(
             f"; {format_time(first)} to {format_time(last)} is beyond retention"
             for first, last in station.retention.dropped

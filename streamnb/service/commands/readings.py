@@ -6,10 +6,18 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, InstanceOf, ValidationInfo
 
+from streamnb.config import StationConfig
 from streamnb.payloads import Mapper, check_count, to_block
-from streamnb.readings.block import STATUS_NAMES, Block
+from streamnb.readings.block import STATUS_NAMES, UNLABELLED, Block
+from streamnb.readings.times import EARLIEST, LATEST
 from streamnb.readings.values import quote
 from streamnb.service.commands.base import Command, Occasion
+from streamnb.store import Steps
+
+_STEP_VALUES = 5000
+_STEP_MODEL_SIZE, _LEAST_MODEL_SIZE = 2000, 40
+"""Any labelled reading may bring a refit, whose time goes with the model's size and the second of
+these. Refits to the size of the first take about 0.1 s."""
 
 
 def _block(items: object, info: "ValidationInfo[dict[str, Any]]") -> Block:
@@ -32,20 +40,46 @@ class Import(Command):
 
     readings: Annotated[InstanceOf[Block], BeforeValidator(_block)]
 
-    def run(self, occasion: Occasion) -> str:
-        verdicts, times = occasion.judge(self.readings), self.readings.time
-        statuses = Counter(verdict["status"] for verdict in verdicts)
-        parts = [f"{len(verdicts)} reading{'s' * (len(verdicts) != 1)} taken"]
-        if verdicts:
-            detail = {"from": int(times.min()), "to": int(times.max()), "readings": len(verdicts)}
-            self.audit(occasion, "import", detail | {"seq": occasion.station.seq - len(verdicts)})
-            parts[0] += ": " + ", ".join(f"{statuses[s]} {s}" for s in STATUS_NAMES if statuses[s])
-        if conflicts := sum("conflict" in verdict for verdict in verdicts):
+    def steps(self, occasion: Occasion) -> Steps[str]:
+        station, tally, times = occasion.station, occasion.progress, self.readings.time
+        size = self._step_rows(station.config)
+        for start in range(tally.get("rows", 0), len(times), size):
+            seq = station.seq
+            self._count(tally, occasion.judge(self.readings.take(slice(start, start + size))))
+            if station.seq > seq:
+                new = station.archive.heads(range(seq, station.seq))["time"].tolist()
+                tally["from"] = min(tally.get("from", LATEST), *new)
+                tally["to"] = max(tally.get("to", EARLIEST), *new)
+                tally.setdefault("seq", seq)
+            tally["rows"] = start + size
+            if start + size < len(times):
+                yield None
+        if taken := sum(tally.get(status, 0) for status in STATUS_NAMES):
+            span = {key: tally[key] for key in ("from", "to", "seq")}
+            self.audit(occasion, "import", span | {"readings": taken})
+        return self._told(occasion, Counter(tally), taken)
+
+    def _step_rows(self, config: StationConfig) -> int:
+        if (self.readings.label == UNLABELLED).all():
+            return _STEP_VALUES // len(config.names)
+        return max(_STEP_MODEL_SIZE // (config.model_size + _LEAST_MODEL_SIZE), 1)
+
+    @staticmethod
+    def _count(tally: dict[str, Any], verdicts: list[dict[str, Any]]) -> None:
+        for verdict in verdicts:
+            lacks = any(reason["cause"] == "missing_input" for reason in verdict["reasons"])
+            counts = {verdict["status"]: 1, "conflicts": "conflict" in verdict, "lacking": lacks}
+            tally |= {key: tally.get(key, 0) + count for key, count in counts.items()}
+
+    def _told(self, occasion: Occasion, tally: Counter[str], taken: int) -> str:
+        parts = [f"{taken} reading{'s' * (taken != 1)} taken"]
+        if taken:
+            parts[0] += ": " + ", ".join(f"{tally[s]} {s}" for s in STATUS_NAMES if tally[s])
+        if conflicts := tally["conflicts"]:
             parts.append(f"{conflicts} differ from a stored value of their time, so `correct` one")
-        lacking = sum(any(r["cause"] == "missing_input" for r in v["reasons"]) for v in verdicts)
-        if lacking:
+        if lacking := tally["lacking"]:
             parts.append(f"{lacking} lack an input of a formula, so its limits were NOT checked")
-        if repeats := len(times) - len(verdicts):
+        if repeats := len(self.readings.time) - taken:
             parts.append(f"{repeats} were stored already")
         if active := occasion.station.alarms.active():
             parts.append(

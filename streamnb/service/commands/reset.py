@@ -3,6 +3,7 @@
 from streamnb.readings.times import SKEW, format_moment
 from streamnb.service.commands.base import Command, Occasion, RefusedError, Sensor, Time
 from streamnb.station import Replacement
+from streamnb.store import Steps, replace_instrument
 
 
 class Reset(Command):
@@ -10,8 +11,8 @@ class Reset(Command):
     from_: Time | None = None
     offset_only: bool = False
 
-    def run(self, occasion: Occasion) -> str:
-        station, now, _ = occasion
+    def steps(self, occasion: Occasion) -> Steps[str]:
+        station, now = occasion.station, occasion.now
         after_last = station.latest + 1
         since = after_last if self.from_ is None else self.from_
         if since > max(after_last, now + SKEW):
@@ -24,7 +25,7 @@ class Reset(Command):
                 "nothing tells what a load should read, so its offset cannot be learned; "
                 "have the logger send it on the old datum, or reset it afresh"
             )
-        station.replace(Replacement(self.sensor, since, self.offset_only))
+        yield from replace_instrument(station, Replacement(self.sensor, since, self.offset_only))
         detail = {"sensor": self.sensor, "from": since, "offset_only": self.offset_only}
         self.audit(occasion, "reset", detail)
         config, start = station.config, format_moment(since)

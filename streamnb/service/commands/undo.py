@@ -8,11 +8,11 @@ from typing import Annotated
 from pydantic import Field
 
 from streamnb.service.commands.base import Command, Occasion, RefusedError
-from streamnb.store import AuditEntry, StoredStation, StoredValue
+from streamnb.store import AuditEntry, StoredStation, StoredValue, correct_values, remove_labels
 
 
 def _label(station: StoredStation, entry: AuditEntry) -> None:
-    if not station.unlabel(entry.number):
+    if not remove_labels(station, entry.number):
         raise RefusedError("that label is too old to be undone; label its span again")
 
 
@@ -25,17 +25,18 @@ def _correction(station: StoredStation, entry: AuditEntry) -> None:
         raise RefusedError("that value has changed since, or is gone; correct it instead")
     old = [math.inf if value is None else value for value in detail["old"]]  # JSON has no INF
     numbers = [each.seq for each in stored]
-    station.correct(sensor, map(StoredValue._make, zip_longest(numbers, old, fillvalue=math.nan)))
+    former = map(StoredValue._make, zip_longest(numbers, old, fillvalue=math.nan))
+    correct_values(station, [(sensor, each) for each in former])
 
 
 def _hand_reading(station: StoredStation, entry: AuditEntry) -> None:
-    seq, (time, _) = entry.detail["seq"], entry.span or (0, 0)
-    if seq not in station.archive.numbers(time, time + 1):
+    if (seq := entry.detail["seq"]) < station.archive.start():
         raise RefusedError("that reading is beyond retention")
-    (values,) = station.archive.read(seq, seq + 1).block.values.tolist()
-    for sensor, value in zip(station.config.names, values, strict=True):
-        if not math.isnan(value):
-            station.correct(sensor, [StoredValue(seq, math.nan)])
+    if not len((records := station.archive.read(seq, seq + 1)).head):
+        raise RefusedError("that reading has been thinned out")
+    values = zip(station.config.names, records.block.values[0].tolist(), strict=True)
+    given = [sensor for sensor, value in values if not math.isnan(value)]
+    correct_values(station, [(sensor, StoredValue(seq, math.nan)) for sensor in given])
 
 
 def _shelf(station: StoredStation, entry: AuditEntry) -> None:

@@ -38,6 +38,7 @@ def make(folder):
     site.command("ack")
     site.command("shelve", sensor="temperature", for_="30d")
     site.model()
+    site.impatient()
     site.send(rows(305, 308, None, 9))
     with site.commit():
         message = Message("streamnb/dam/readings", f'{{"time": "{at(308)}"}}'.encode(), NOW, 1)
