@@ -20,14 +20,14 @@ from benchmarks.machine import cores_awake
 from streamnb.readings.times import format_time, format_times
 from streamnb.readings.units import DAY, HOUR, MINUTE, SECOND
 from streamnb.store import Store
-from tests.servers import Client, Mosquitto, Service, wait_for
+from tests.servers import Client, Mosquitto, Service
 
 PACES = {"minutes": MINUTE, "hours": HOUR, "weeks": 7 * DAY}
 SIZES = ["10x3", "100x3", "1000x3", "150x8"]
-_VALUES = 2_000_000
+_VALUES = 1_000_000
 _REFITS = 1040
 """Twenty years of weeks. A refit comes every week, at any pace."""
-_LEARNING_SECONDS = 8
+_LEARNING_SECONDS = 3
 """A longer relearning is cut short by the next command."""
 
 
@@ -51,6 +51,11 @@ def rows_of(names, loads, times):
         yield {"time": moment, **dict(zip(names, row, strict=True))}
 
 
+def imported_rows(sensors):
+    """About as many as `streamnb import` sends in one part."""
+    return 6000 // sensors
+
+
 def commands(names, loads, times, pace):
     first, last, end = map(format_time, (times[0], times[-1], times[-1] + 1))
     starts = np.linspace(times[0], times[-1], 5000).astype(np.int64)
@@ -59,8 +64,8 @@ def commands(names, loads, times, pace):
         {"from": start, "to": stop, "sensor": next(sensors)}
         for start, stop in zip(format_times(starts), format_times(starts + pace), strict=True)
     ]
-    more = times[0] - pace * np.arange(max(6000 // len(names), 4), 0, -1)
-    imported = [row | {"label": "normal"} for row in rows_of(names, loads, more)]
+    more = times[-1] + pace * np.arange(1, imported_rows(len(names)) + 1)
+    imported = [row | {"label": "normal"} for row in rows_of(names[:-1], loads, more)]
     return {
         "approve": {"from": first, "to": end, "except": left_out},
         "correct": {"sensor": "p0", "time": last, "value": 101.5},
@@ -98,7 +103,8 @@ def measure(folder, sensors, loads, pace):
     names = list(config["stations"]["dam"]["sensors"])
     # Training the largest on all of the weeks would take minutes, and make no step longer.
     rows = min(_VALUES // sensors, _REFITS * 7 * DAY // pace // max(sensors * loads**2 // 2000, 1))
-    times = time.time_ns() // HOUR * HOUR - DAY - pace * np.arange(rows, 0, -1)
+    end = time.time_ns() // HOUR * HOUR - DAY - pace * imported_rows(sensors)
+    times = end - pace * np.arange(rows, 0, -1)
     with (file := folder / "history.csv").open("w", newline="") as stream:
         writer = csv.DictWriter(stream, [*names, "time", "label"])
         writer.writeheader()
@@ -132,13 +138,13 @@ def measure(folder, sensors, loads, pace):
                 client.send("streamnb/dam/commands", {"command": verb} | body | entry)
                 yield verb, during(count)
                 assert (answer := client.bodies(topics[1])[-1])["ok"], answer
-            config = config_of(sensors, loads, high=600)
-            config["stations"]["dam"]["sensors"]["p2"] |= {"range": {"low": -1000}}
-            config["store"] = {"max_size": "10MB"}
-            service.configure(config)
-            service.process.send_signal(signal.SIGHUP)
-            yield "reload and thinning", during(0)
-            wait_for(lambda: "reloaded" in service.log)
+            for count, what in enumerate(("thinning", "new limit"), 1):
+                config = config_of(sensors, loads, high=499 + count)
+                service.configure(config | {"store": {"max_size": "4MB"}})
+                service.process.send_signal(signal.SIGHUP)
+                end = time.monotonic() + _LEARNING_SECONDS
+                yield what, breaches.longest_wait(lambda end=end: time.monotonic() < end)
+                assert service.log.count("reloaded") == count
 
 
 @cores_awake()

@@ -61,7 +61,8 @@ def by_history(folder, values):
             options = [argument for argument in arguments if isinstance(argument, str)]
             yield " ".join([name, *options]), f"{taken:.2f} s, {memory:.0f} MB"
         yield "report's size", f"{(folder / 'report.html').stat().st_size / 1e6:.2f} MB"
-        yield "store's size", f"{(folder / 'backup.db').stat().st_size / 1e6:.0f} MB"
+        size, stored = (folder / "backup.db").stat().st_size, total * len(workload.sensors())
+        yield "store's size", f"{size / 1e6:.0f} MB, {size / stored:.1f} bytes a stored value"
         start = time.perf_counter()
         with service, Client(broker.port, live.VERDICTS) as client:
             yield "start to ready", f"{time.perf_counter() - start:.2f} s"

@@ -49,7 +49,7 @@ class Bench:
 
     def step(self, chore=0):
         """One step of one of the chores that wait. False if there is none."""
-        if chores := self.core.chores(quiet=True):
+        if chores := self.core.chores(idle=True):
             with self.commit():
                 chores[chore % len(chores)](0)
         return bool(chores)

@@ -43,7 +43,7 @@ class Core(NamedTuple):
         )
         return cls(registry, outbox, publisher, announcer, rejections, judge, dispatcher)
 
-    def chores(self, quiet: bool) -> list[Chore]:
-        """The work that no verdict waits for. Some of it can wait until all is `quiet`."""
+    def chores(self, idle: bool) -> list[Chore]:
+        """The work that no verdict waits for. Some of it can wait for an `idle` moment."""
         commands: list[Chore] = [self.dispatcher.carry_on] if self.dispatcher.waiting else []
-        return commands + self.registry.chores(quiet)
+        return commands + self.registry.chores(idle)

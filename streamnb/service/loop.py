@@ -29,8 +29,11 @@ _LOOK = 0.05
 """Seconds of a tick that may go on those stations, as the first look at one resumes it."""
 _BACKLOG = 100
 _SLICE, _LONGEST_SLICE = 0.03, 0.15
-"""Seconds for a chore between two looks at the inbox. After a long batch it has longer, to a
-quarter of that time, so that chores keep up with a flood of readings."""
+"""Seconds for a chore between two looks at the broker."""
+_CHORE_SHARE = 0.25
+"""While messages are on their way, chores get this much time for each second of those."""
+_LULL = 0.1
+"""Seconds with no message that make an idle moment, and not a mere gap between two batches."""
 _RETRY = 2.0
 _STALLED = 60.0
 
@@ -44,7 +47,7 @@ class Service:
         self._reload: Path | None = None
         self._disk_problem: str | None = None
         self._damage: str | None = None
-        self._retry_at = self._tick_at = 0.0
+        self._retry_at = self._tick_at = self._chores_at = self._batch_at = 0.0
         self._beat = time.monotonic()
         self._turn = 0
         self._given_up: set[Chore] = set()
@@ -90,10 +93,9 @@ class Service:
             link, writable = self.link, time.monotonic() >= self._retry_at
             # While the outbox is behind, readings wait and make a larger batch.
             may_take = writable and (not outbox.waiting or link.full or not link.connected)
-            began = time.monotonic()
             if may_take and link.inbox:
                 self._take_inbox()
-            busy = writable and self._do_chore(time.monotonic() - began)
+            busy = self._do_chore()
             if time.monotonic() >= self._tick_at:
                 self._tick(writable)
             link = self.link
@@ -126,6 +128,7 @@ class Service:
         self._had_backlog |= link.full or len(link.inbox) >= _BACKLOG
         with no_collections():
             stored = self._commit(link.inbox)
+        self._batch_at = time.monotonic()
         if stored:
             link.stored()
             link.flush()
@@ -189,17 +192,21 @@ class Service:
         link = self.link
         return link.idle and not link.inbox and not (link.connected and self._outbox.waiting)
 
-    def _do_chore(self, batch_seconds: float) -> bool:
+    def _do_chore(self) -> bool:
         """A slice of the work that no verdict waits for, each kind in turn. False if none is."""
         quiet, dispatcher = self._quiet, self._core.dispatcher
-        chores = [each for each in self._core.chores(quiet) if each not in self._given_up]
-        if not chores or time.monotonic() < self._retry_at:
+        earned = _CHORE_SHARE * (time.monotonic() - self._chores_at)
+        if self._disk_problem or not (quiet or earned >= _SLICE):
+            return False
+        idle = quiet and time.monotonic() - self._batch_at > _LULL
+        if not (chores := [x for x in self._core.chores(idle) if x not in self._given_up]):
             if quiet:
                 self._store.checkpoint_wal()
+            self._chores_at = time.monotonic()
             return False
         self._turn += 1
         chore = chores[self._turn % len(chores)]
-        deadline = time.monotonic() + min(max(batch_seconds / 4, _SLICE), _LONGEST_SLICE)
+        deadline = time.monotonic() + min(max(earned, _SLICE), _LONGEST_SLICE)
         try:
             self._write(lambda: chore(deadline))
         except Exception as error:
@@ -211,6 +218,7 @@ class Service:
                 self._given_up.add(chore)
             else:
                 raise
+        self._chores_at = time.monotonic()
         return True
 
     def _look_round(self) -> None:

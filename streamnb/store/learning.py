@@ -111,4 +111,7 @@ class Relearning:
         self.owed, self.revision = True, self.revision + 1
         self.amended.update(amended)
         if self.twin is None or seq <= self.twin.seq:
-            self.steps, self.twin, self.reached = None, None, min(self.reached, seq)
+            self.start_again()
+
+    def start_again(self) -> None:
+        self.steps, self.twin, self.reached = None, None, 0

@@ -82,9 +82,10 @@ class StationRegistry:
             raise NoStationError(f"{name!r} was removed; start the service to bring it back")
         if config is None or not create:
             raise NoStationError(f"there is no station {name[:MAX_NAME]!r} here")
-        patterned = {*self._store.served()} - self.config.stations.keys()
-        if name not in self.config.stations and len(patterned) >= self.config.max_stations:
-            raise NoStationError(f"there is no room for {name!r}; raise `max_stations`")
+        if name not in self.config.stations:
+            count: int = self._store.value("SELECT count(*) FROM stations WHERE served")
+            if count - len(self.config.named_stations) >= self.config.max_stations:
+                raise NoStationError(f"there is no room for {name!r}; raise `max_stations`")
         return StoredStation.create(self._store, name, config, self.config.store)
 
     def unserved(self) -> list[str]:
@@ -178,9 +179,9 @@ class StationRegistry:
         if station and self._upkeep and station.retention.due and revision is None:
             self._untidy.add(name)
 
-    def chores(self, quiet: bool) -> list[Chore]:
-        """The work that no verdict waits for. Some of it can wait until all is `quiet`."""
-        checkpoints = self._needing or (quiet and self._wanting)
+    def chores(self, idle: bool) -> list[Chore]:
+        """The work that no verdict waits for. Some of it can wait for an `idle` moment."""
+        checkpoints = self._needing or (idle and self._wanting)
         due: dict[Chore, object] = {
             self._checkpointing: self._checkpointing.busy or checkpoints,
             self._tidying: self._tidying.busy or self._untidy or self._grown,
@@ -200,14 +201,15 @@ class StationRegistry:
 
     def finish_chores(self) -> None:
         """With no service to do them between batches. Makes its own commits."""
-        while chores := self.chores(quiet=True):
+        while chores := self.chores(idle=True):
             with self.commit():
                 chores[0](time.monotonic() + _OFFLINE_COMMIT_EVERY)
 
     def _checkpoint(self) -> Steps[None]:
-        name = (self._needing or self._wanting).pop()
-        yield from self.edit(name).checkpoint()
-        self._untidy.add(name)
+        """Of all that need one, or else of one that wants it."""
+        for name in [*self._needing] or [self._wanting.pop()]:
+            yield from self.edit(name).checkpoint()
+            self._untidy.add(name)
         self._store.keep_newest("audit", self.config.store.max_size // _BYTES_AN_AUDIT_ENTRY)
 
     def _tidy(self) -> Steps[None]:

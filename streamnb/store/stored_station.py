@@ -242,6 +242,7 @@ class StoredStation:
         for sensor in replaced:
             station.alarms.end(sensor, station.watermark)
         self.setup, self.station = setup, station
+        self.relearning.start_again()  # a twin would hand over the old limits
         self.archive = self.archive.with_columns(columns_of(self.config))
         self.archive.name_units()
         self._repeats = Repeats(self.config)

@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 _FULL, _EASED = 0.8, 0.78
 """Shares of the cap. Thinning begins when the record fills the first, and goes on to the second."""
+_SHARED = 0.6
+"""A station whose readings fit an equal part of this share of the cap is never thinned."""
 _LOOK_EVERY = 0.01
 """The share of the cap by which the store grows between two looks at it."""
 _RECENT = 1 / 16
@@ -86,10 +88,10 @@ class Upkeep:
         self._stuck = stuck
 
     def _next_to_thin(self, cap: int) -> tuple[StoredStation, list[Chunk], int] | None:
-        """The largest station's oldest readings. One that fits an equal share keeps them all."""
+        """The largest station's oldest readings. Gives them with the level to thin them to."""
         sizes = self._store.db.execute(_SIZES).fetchall()
         for name, size, whole in sizes:
-            if size <= _EASED * cap / len(sizes) and size < sizes[0][1]:
+            if size <= _SHARED * cap / len(sizes):
                 break
             station = self._station_of(name)
             for level, spare in ((HOURLY, whole - _RECENT * size), (DAILY, math.inf)):

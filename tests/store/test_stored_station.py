@@ -286,3 +286,16 @@ def test_naming_a_unit_keeps_what_erased_readings_taught_and_a_new_formula_says_
     site.open(config("m", 1.1))
     assert "['head'] lose what readings that are erased taught them" in caplog.text
     assert "lost_learning" in site.store.value("SELECT detail FROM audit ORDER BY id DESC")
+
+
+def test_a_limit_that_is_changed_while_learning_again_stays_changed(bench):
+    site = bench()
+    feed(site, readings(0, 400))
+    site.impatient()
+    site.command("label", from_=at(0), to=at(9), label="none")
+    while not site.stored.relearning.reached:
+        site.step(-1)
+    limited = with_sensors(level={"unit": "m", "limits": {"high": 400}})
+    site.configure(parse_config(json.dumps(limited), site.folder / "config.yaml"))
+    site.finish()
+    assert causes(site.send(reading(400))["verdicts"][0])["level"] == "above_limit"
