@@ -3,12 +3,14 @@
 python -m benchmarks.alarm_wait [SENSORS[xLOADS] ...]
 
 Breaches go out one after the other, in turn to the station that is worked on and to another, and
-each is timed from its sending to the receipt of a verdict in alarm. The histories are simulated.
+each is timed from its sending to the receipt of a verdict in alarm. The histories are simulated,
+and stored by release 0.2.0.
 """
 
 import csv
 import itertools
 import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -16,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import release
 from benchmarks.machine import cores_awake
 from streamnb.readings.times import format_time, format_times
 from streamnb.readings.units import DAY, HOUR, MINUTE, SECOND
@@ -97,6 +100,10 @@ class Breaches:
             self._client.messages[:] = [x for x in self._client.messages if "answers" in x.topic]
         return max(waits)
 
+    def for_a_while(self):
+        end = time.monotonic() + _LEARNING_SECONDS
+        return self.longest_wait(lambda: time.monotonic() < end)
+
 
 def measure(folder, sensors, loads, pace):
     config = config_of(sensors, loads)
@@ -118,11 +125,14 @@ def measure(folder, sensors, loads, pace):
 
     with Mosquitto(folder / "broker") as broker:
         service = Service(folder, broker, config)
-        assert not (trained := service.cli("train", file, "--station", "dam")).returncode, trained
+        train = [sys.executable, "-m", "streamnb", "train", service.file, file, "--station", "dam"]
+        subprocess.run(
+            train, cwd=release.check_out(folder, "0.2.0"), capture_output=True, check=True
+        )
         topics = "streamnb/+/verdicts", "streamnb/dam/answers"
         with service, Client(broker.port, *topics) as client:
             breaches = Breaches(client, int(times[-1]))
-            breaches.longest_wait(lambda: False)
+            yield "upgrade", breaches.for_a_while()
 
             def during(answers):
                 end = time.monotonic() + _LEARNING_SECONDS
@@ -142,8 +152,7 @@ def measure(folder, sensors, loads, pace):
                 config = config_of(sensors, loads, high=499 + count)
                 service.configure(config | {"store": {"max_size": "4MB"}})
                 service.process.send_signal(signal.SIGHUP)
-                end = time.monotonic() + _LEARNING_SECONDS
-                yield what, breaches.longest_wait(lambda end=end: time.monotonic() < end)
+                yield what, breaches.for_a_while()
                 assert service.log.count("reloaded") == count
 
 

@@ -33,10 +33,16 @@ log = logging.getLogger(__name__)
 _TAIL_WRITES = 256
 _TAIL_REFITS = 3
 _BLANK: State = {
-    **{"seq": 0, "alarms": None},
-    **{"relearning": False, "amended": [], "reached": 0},
-    **{"dropped": [], "age": 0, "heard": NEVER},
+    "seq": 0,
+    "alarms": None,
+    "relearning": False,
+    "amended": [],
+    "reached": 0,
+    "dropped": [],
+    "age": 0,
+    "heard": NEVER,
 }
+"""The state of a new station, but for its setup."""
 
 
 class Taken(NamedTuple):
