@@ -1,4 +1,4 @@
-# Each target makes its own virtual environment. They need only Python 3.11 or newer.
+# Each target makes its own virtual environment. They need only Python 3.15 or newer.
 PYTHON ?= python3
 
 .PHONY: demo test lint bench bundle clean

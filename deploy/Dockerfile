@@ -1,10 +1,10 @@
 # From the project's folder: docker build -f deploy/Dockerfile -t streamnb .
-FROM python:3.13-slim AS build
+FROM python:3.15-slim AS build
 COPY . /source
 RUN python -m venv /opt/streamnb \
     && /opt/streamnb/bin/pip install --no-cache-dir "/source[report]"
 
-FROM python:3.13-slim
+FROM python:3.15-slim
 COPY --from=build /opt/streamnb /opt/streamnb
 RUN useradd --uid 10001 --user-group --no-create-home streamnb \
     && install -d -o streamnb -g streamnb -m 750 /var/lib/streamnb

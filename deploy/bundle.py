@@ -40,7 +40,7 @@ def pin(wheel):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--machine", default="aarch64", choices=["aarch64", "x86_64"])
-    parser.add_argument("--python", default="3.11", help="the gateway's; 3.11 by default")
+    parser.add_argument("--python", default="3.15", help="the gateway's; 3.15 by default")
     parser.add_argument("--out", type=Path, default=PROJECT / "dist", help="dist/ by default")
     options = parser.parse_args()
     python = ".".join(options.python.split(".")[:2])

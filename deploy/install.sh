@@ -11,8 +11,10 @@ if [ "$found" != "$wanted" ]; then
     exit 1
 fi
 umask 022
-# Debian's Python comes without pip, so pip runs from its own wheel.
+# In an upgrade, venv would keep the links to an earlier Python.
+[ ! -f "$target/pyvenv.cfg" ] || rm -f "$target"/bin/python*
 "$python" -m venv --without-pip "$target"
+# Debian's Python comes without pip, so pip runs from its own wheel.
 set -- "$bundle"/wheels/pip-*.whl
 "$target/bin/python" "$1/pip" --isolated install --quiet --no-index --force-reinstall \
     --find-links "$bundle/wheels" --require-hashes --requirement "$bundle/requirements.txt"

@@ -6,8 +6,6 @@ Each model writes log P(x_j | c) once, in its `_log_likelihood`. Batches, single
 contributions all call that, and differ only in the `Weigh` that they pass.
 """
 
-from __future__ import annotations
-
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """What the models that add up counts share."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

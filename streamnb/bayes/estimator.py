@@ -1,7 +1,5 @@
 """What scikit-learn and River ask of an estimator, without depending on either."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 from abc import ABC

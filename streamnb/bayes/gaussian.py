@@ -1,7 +1,5 @@
 """Naive Bayes for measurements."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
@@ -181,7 +179,8 @@ class GaussianNB(TabularNB):
 
 def _dot(coefficients: Floats, statistics: Floats) -> Floats:
     """`np.vecdot` for coefficients of shape (classes, 1, features), as a quicker matrix product."""
-    return (statistics @ coefficients.mT).reshape(len(coefficients), -1)
+    products: Floats = (statistics @ coefficients.mT).reshape(len(coefficients), -1)
+    return products
 
 
 def _unseen_variance(weight: Floats, variance: Floats, overall: Floats) -> Floats:

@@ -1,7 +1,5 @@
 """Checking feature values, and cutting arrays, data frames and sparse matrices into blocks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, Protocol
@@ -64,14 +62,14 @@ def floats(values: Any, place: Callable[..., str]) -> Floats:
     """Convert to float64, with None and pandas' NA as NaN, or say which value is no number."""
     try:
         return np.asarray(values, np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         values = np.asarray(values, object)
     result = np.full(values.shape, np.nan)
     for index, value in np.ndenumerate(values):
         if value is not None and type(value).__name__ != "NAType":
             try:
                 result[index] = float(value)
-            except (TypeError, ValueError, OverflowError):
+            except TypeError, ValueError, OverflowError:
                 raise ValueError(f"Not a number: {place(*index)} is {value!r:.60}") from None
     return result
 
@@ -87,7 +85,7 @@ def row_values(row: dict[Any, Any], domain: Domain) -> tuple[Floats, bool]:
     try:  # For an ordinary row this is quicker than any check in numpy.
         if math.hypot(*given) <= domain.high and (domain.low or min(given, default=0) >= 0):
             return np.fromiter(given, float, len(row)), True
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
 
     def place(column: int) -> str:

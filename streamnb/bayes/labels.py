@@ -1,7 +1,5 @@
 """Class labels, and the weights and priors that go with them."""
 
-from __future__ import annotations
-
 import cmath
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Number, Rational

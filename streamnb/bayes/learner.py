@@ -1,7 +1,5 @@
 """How every model learns and merges. Input is checked before anything changes."""
 
-from __future__ import annotations
-
 import copy
 from abc import abstractmethod
 from collections.abc import Collection, Iterable
@@ -126,7 +124,7 @@ class Learner(Estimator):
         values, complete = row_values(x, self._domain())
         try:
             row = tally.labels[y]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             row = self._add_class(plain(y))
         else:
             self._check_classes(tally.labels, final=tally.closed)
@@ -173,7 +171,7 @@ class Learner(Estimator):
         y = column(y, "y", len(batch))
         if sample_weight is not None:
             if np.isscalar(sample_weight):
-                sample_weight = np.broadcast_to(sample_weight, len(batch))
+                sample_weight = np.full(len(batch), sample_weight)
             sample_weight = column(sample_weight, "sample_weight", len(batch))
         blank = copy.copy(self)
         blank._tally = tally = Tally(len(self._STATISTICS), batch.names)

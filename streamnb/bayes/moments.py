@@ -1,7 +1,5 @@
 """Running means and variances that can be merged, and the Gaussian density they describe."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -82,7 +80,8 @@ class Moments(NamedTuple):
     @property
     def variance(self) -> Floats:
         """The population variance; 0 where nothing has been seen."""
-        return self.m2 / np.maximum(self.weight, _TINY)
+        variance: Floats = self.m2 / np.maximum(self.weight, _TINY)
+        return variance
 
     def add(self, row: Floats, weight: float = 1.0, *, complete: bool = False) -> None:
         """Take in one row, in place (Welford). `complete` promises that no value is NaN."""
@@ -130,7 +129,7 @@ def _sums(values: Floats, rows: Any, weights: Floats | None, *, complete: bool) 
     sums = np.empty((4, values.shape[1]))
     by_row = weights is None or weights.ndim == 1
     if by_row and (complete or not np.isnan(values).any()):
-        add_up = (ones(len(values)) if weights is None else weights).dot
+        add_up: Callable[[Floats], Floats] = (ones(len(values)) if weights is None else weights).dot
         sums[0] = len(values) if weights is None else weights.sum()
         sums[1] = values[0 if weights is None else weights.argmax()]
         values -= sums[1]

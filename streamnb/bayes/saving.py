@@ -1,7 +1,5 @@
 """Models as versioned JSON. Loading one runs no code, unlike a pickle."""
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What a model has learned: a table of statistics by class and feature."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Naive Bayes for text, with a vocabulary that grows."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import chain, repeat

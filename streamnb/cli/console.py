@@ -9,6 +9,7 @@ import click
 
 from streamnb.cli.options import config_argument, need_extra
 from streamnb.config import Config
+lazy from streamnb.console import Address, serving
 
 PORT = 8370
 NEEDS = ("flask", "flask_wtf", "cheroot")
@@ -37,8 +38,6 @@ def console(
     their own broker account.
     """
     need_extra("the console", "report", *NEEDS)
-    from streamnb.console import Address, serving
-
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -10,6 +10,9 @@ import click
 from streamnb.cli.options import config_argument
 from streamnb.config import Config
 from streamnb.errors import StreamnbError
+from streamnb.payloads import MAX_BYTES, Decoder
+from streamnb.readings.block import LABEL_NAMES
+from streamnb.readings.times import format_time
 
 
 @click.command()
@@ -22,10 +25,6 @@ def decode(config: Config, topic: str, file: BinaryIO) -> None:
     Reads FILE, or standard input, as if it had arrived on TOPIC. Prints one JSON line for each
     reading; a null time is stamped on receipt. Exits 1 if anything is refused or nothing is read.
     """
-    from streamnb.payloads import MAX_BYTES, Decoder
-    from streamnb.readings.block import LABEL_NAMES
-    from streamnb.readings.times import format_time
-
     decoder = Decoder(config)
     if not decoder.serves(topic):
         topics = [f"{config.mqtt.prefix}/<station>/readings", *(s.topic for s in config.sources)]

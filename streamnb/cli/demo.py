@@ -8,6 +8,8 @@ import click
 from streamnb.cli.console import NEEDS, PORT
 from streamnb.cli.options import need_extra
 from streamnb.errors import StreamnbError
+lazy from streamnb.console import Address, serving
+lazy from streamnb.demo import HOST, View, port_or_any, running_site, simulate, steps
 
 # Four readings a day from 2020 stay within the years that a time may have.
 MAX_READINGS = 150_000
@@ -29,9 +31,6 @@ def demo(readings: int | None) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _frame: stops.append(number))
     need_extra("the demo", "demo", "amqtt", *NEEDS)
-    from streamnb.console import Address, serving
-    from streamnb.demo import HOST, View, port_or_any, running_site, simulate, steps
-
     dam = simulate(1)
     with (
         running_site(dam.settings) as site,

@@ -5,36 +5,32 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
 from streamnb.cli.options import pick_station
 from streamnb.config import Config, known_zone
 from streamnb.readings.block import NORMAL, Block
 from streamnb.store import read_latest
-
-# `history` loads polars, so it is imported only once a command has files to read.
-if TYPE_CHECKING:
-    from streamnb.history import Options, Reader
-
+lazy from streamnb.history import Options, Reader, check_units, scaled_sensors
 
 # More threads would cost more processor time and memory than they save, and a gateway has little.
 os.environ.setdefault("POLARS_MAX_THREADS", "1")
 
 
-@dataclass(frozen=True)
 class History:
-    files: tuple[Path, ...]
-    options: "Options"
+    # No dataclass, which would look at `Options` and so load polars for every command.
+    def __init__(self, files: tuple[Path, ...], options: Options) -> None:
+        self.files, self.options = files, options
 
-    def read(self, config: Config, name: str, all_normal: bool) -> "Reader":
+    def read(self, config: Config, name: str, all_normal: bool) -> Reader:
         """The readings of the station of this name. Any refusal comes now."""
-        from streamnb.history import Reader, check_units, scaled_sensors
-
         _, station = pick_station(config, name)
         reader = Reader(self.files, station, config.zone, self.options, all_normal)
         if any(scaled_sensors(config, station)):
@@ -42,7 +38,7 @@ class History:
         return reader
 
 
-def blocks_of(reader: "Reader") -> Iterator[Block]:
+def blocks_of(reader: Reader) -> Iterator[Block]:
     """Every reading, oldest first. At the end, what was left out goes to standard error."""
     with progress() as show:
         for block in reader:
@@ -63,9 +59,6 @@ def progress() -> Iterator[Callable[[float], None]]:
     if not sys.stderr.isatty():
         yield lambda _: None
         return
-    from rich.console import Console
-    from rich.progress import Progress
-
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Reading", total=1)
         yield lambda done: bar.update(task, completed=done)
@@ -132,8 +125,6 @@ def history_options(command: Callable[..., Any], required: bool = True) -> Calla
 
     @wraps(command)
     def gather(*args: Any, files: tuple[Path, ...], **keywords: Any) -> Any:
-        from streamnb.history import Options
-
         options = Options(**{field.name: keywords.pop(field.name) for field in fields(Options)})
         return command(*args, history=History(files, options), **keywords)
 

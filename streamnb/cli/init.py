@@ -5,6 +5,7 @@ from functools import partial
 import click
 
 from streamnb.cli.history import History, history_options, progress
+lazy from streamnb.history import STARTER, Notes, draft_config
 
 
 @click.command()
@@ -15,8 +16,6 @@ def init(history: History) -> None:
     \b
     streamnb init history.csv > site.yaml
     """
-    from streamnb.history import STARTER, Notes, draft_config
-
     notes = Notes()
     with progress() as show:
         text = (

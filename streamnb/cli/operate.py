@@ -9,6 +9,7 @@ import click
 
 from streamnb.cli.options import DurationType, config_argument, pick_station, station_option, tell
 from streamnb.config import Config, StationConfig
+lazy from streamnb.service import local_user, send_command
 
 Body = dict[str, Any]
 
@@ -33,8 +34,6 @@ def operator_command(make_bodies: Callable[..., Iterator[Body]]) -> click.Comman
         timeout: int,
         **own: Any,
     ) -> None:
-        from streamnb.service import local_user, send_command
-
         name, settings = pick_station(config, station)
         account = config.mqtt
         if password_file and not username:

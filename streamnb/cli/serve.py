@@ -9,7 +9,8 @@ import click
 
 from streamnb.cli.options import config_argument
 from streamnb.config import Config, load_config
-from streamnb.service import check_secrets
+from streamnb.service import Service, check_secrets
+from streamnb.station import dam_instruments
 
 
 @click.command()
@@ -20,8 +21,6 @@ def run(file: Path) -> None:
     SIGHUP reloads CONFIG. SIGTERM or Ctrl-C stops the service cleanly.
     """
     gc.disable()
-    from streamnb.service import Service
-
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     config = load_config(file)
     with Service(config) as service:
@@ -42,8 +41,6 @@ def run(file: Path) -> None:
 @config_argument
 def check(config: Config) -> None:
     """Check a config and the files it names, and say what it sets up."""
-    from streamnb.station import dam_instruments
-
     check_secrets(config.mqtt)
     for name, station in config.stations.items():
         click.echo(f"{name}:")

@@ -79,7 +79,7 @@ def parse_formula(sensor: str, text: str, known: Collection[str]) -> list[Step]:
         raise ValueError("has a `#`, which is no comment here; move the remark above `formula`")
     try:
         tree = ast.parse(" ".join(source.split()), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         hint = (
             "check its brackets, write * for times, quote a window like '72h', "
             "and put a name like `P-1` in backticks"

@@ -28,7 +28,7 @@ def _balanced(text: str) -> str:
 def known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         # A short name such as CEST has near misses that are hours off.
         places = sorted(zone for zone in available_timezones() if "/" in zone or zone == "UTC")
         hint = suggest(name, places) if "/" in name or len(name) > 4 else "write it like Asia/Tokyo"

@@ -132,7 +132,7 @@ class StationConfig(Section):
         others = self.loads | self.feeders
         return tuple(n for n, s in self.sensors.items() if s.explained_by or n not in others)
 
-    def modelled(self) -> "StationConfig":
+    def modelled(self) -> StationConfig:
         """The station as its model sees it: with no feeders, and as if all were measured."""
         if not self.formulas:
             return self

@@ -60,7 +60,7 @@ class StoreReader:
                 probe.request("GET", "/-/ready")
                 answer = probe.getresponse()
                 problem = answer.read(1000).decode(errors="replace").strip()
-        except (OSError, HTTPException):
+        except OSError, HTTPException:
             return "The service does not answer."
         return None if answer.status == HTTPStatus.OK else f"The service is not ready: {problem}."
 

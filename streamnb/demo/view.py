@@ -51,7 +51,7 @@ class View:
         self._console = Console(highlight=False)
         self._live = Live(console=self._console, auto_refresh=False)
 
-    def __enter__(self) -> "View":
+    def __enter__(self) -> View:
         if self._console.is_interactive:
             self._live.start()
         else:

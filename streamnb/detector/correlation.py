@@ -7,6 +7,7 @@ loads miss, they miss for many sensors at once.
 from collections.abc import Collection, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamnb.readings.block import Floats, State
 from streamnb.readings.columns import PerSensor, clip, matching
@@ -63,7 +64,8 @@ class ResidualCorrelation(PerSensor):
     def condition(self, sigmas: Floats) -> tuple[Floats, Floats, Floats]:
         """The mean and spread of each of `sigmas` given the others in its row, and what is left."""
         z, missing = clip(sigmas.T, _TRUSTED), np.isnan(sigmas.T)
-        variance, peers = self._variance, len(z) - 1
+        variance = self._variance
+        peers: int | NDArray[np.int64] = len(z) - 1
         if missing.any():
             # An absent peer counts as 0, give or take a sigma.
             z[missing] = 0.0

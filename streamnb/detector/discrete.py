@@ -64,7 +64,8 @@ class Discrete:
         """Each row's evidence for an alert, in log odds."""
         if self._kind == "switch":
             on, off = self._ratios.get("on", 0.0), self._ratios.get("off", 0.0)
-            return (values > 0) * on + (values <= 0) * off
+            evidence: Floats = (values > 0) * on + (values <= 0) * off
+            return evidence
         evidence = np.zeros(len(values))
         for row in np.flatnonzero(~np.isnan(values)).tolist() if self._ratios else ():
             found = self._found(extras[row]).items()

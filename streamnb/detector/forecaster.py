@@ -1,9 +1,10 @@
 """One group of sensors' model of normal behaviour, as it stands and as it stood."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamnb.bayes.moments import Moments
 from streamnb.config import StationConfig
@@ -39,7 +40,9 @@ _RESOLUTION = 0.4
 """The least noise, in steps of the sensor's last digit."""
 
 
-def remembered(count: Floats, new: Floats, lives: float, start: Floats | float = _START) -> Floats:
+def remembered(
+    count: Floats, new: NDArray[Any], lives: float, start: Floats | float = _START
+) -> Floats:
     """The share of what `count` readings taught that is left after `new`, and half-`lives`."""
     share: Floats = np.exp2(-lives * (new > 0)) * ((count + 1) / (count + new + 1)) ** start
     return share

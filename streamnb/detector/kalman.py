@@ -57,7 +57,7 @@ class _Bins(NamedTuple):
     """(sensors, terms and the value, the same), or None if each bin is one row."""
 
     @classmethod
-    def of(cls, batch: Batch) -> "_Bins":
+    def of(cls, batch: Batch) -> _Bins:
         size = -(-len(batch.days) // BINS)
         starts, seen = np.arange(0, len(batch.days), size), ~np.isnan(batch.values)
         values = np.where(seen, batch.values, 0.0)
@@ -170,7 +170,8 @@ class KalmanFilter(PerSensor):
 
     def growth(self, ahead: float) -> Floats:
         """(sensors,) the variance of the noise and of what the errors do in so many days."""
-        return self.variances @ self._growth(ahead)
+        growth: Floats = self.variances @ self._growth(ahead)
+        return growth
 
     def _growth(self, ahead: float) -> Floats:
         return np.append(1, -np.expm1(-2 * ahead * self._rates))
@@ -237,7 +238,8 @@ class KalmanFilter(PerSensor):
         own = (self.variances[:, :1] / np.maximum(bins.counts, 1e-20))[:, :, None]
         shared = (self.variances[:, 1:] @ fresh.reshape(-1, size * size)).reshape(-1, size, size)
         new = (shared + own * np.eye(size)) / self._unit[:, None, None]
-        return new + decay.T @ self.covariance @ decay
+        covariance: Floats = new + decay.T @ self.covariance @ decay
+        return covariance
 
     def _weigh(self, bins: _Bins, innovations: Floats, fresh: Floats, decay: Floats) -> Floats:
         """What a batch adds to `evidence`, from the errors of the fit as it stood before."""
@@ -287,7 +289,8 @@ def _diagonal(matrices: Floats) -> Floats:
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:
-    return (matrices @ vectors[:, :, None])[:, :, 0]
+    products: Floats = (matrices @ vectors[:, :, None])[:, :, 0]
+    return products
 
 
 def _inverse(matrices: Floats) -> Floats:

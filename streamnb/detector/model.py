@@ -97,7 +97,7 @@ class Model:
         if (alert := odds > self._threshold).any():
             blamed = self._blame(evidence, found, odds > 2 * unfamiliar, others, judged)
             blamed &= alert[:, None]
-        why = np.where(judged, _JUDGED, measured * self._unweighed)
+        why = np.where(judged, _JUDGED, self._unweighed * measured)
         known = np.logical_or.reduce(judged, axis=1)
         if self._needs.size:
             bits, lacking = self._check_loads(rows, measured, vouched)

@@ -19,7 +19,7 @@ class Kept(NamedTuple):
     loads: Collection[str] = ()
 
     @classmethod
-    def of(cls, config: StationConfig, signatures: State, forget: Collection[str]) -> "Kept":
+    def of(cls, config: StationConfig, signatures: State, forget: Collection[str]) -> Kept:
         sensors = {
             name
             for name, sensor in config.sensors.items()
@@ -45,19 +45,19 @@ class Rows(NamedTuple):
     """The same: how far off each may be, for gaps in that load's readings."""
     extras: NDArray[np.object_]
 
-    def take(self, rows: Mask | slice | Times) -> "Rows":
+    def take(self, rows: Mask | slice | Times) -> Rows:
         return Rows._make([column[rows] for column in self])
 
-    def copy(self) -> "Rows":
+    def copy(self) -> Rows:
         return Rows._make([column.copy("K") for column in self])
 
     @classmethod
-    def join(cls, parts: Sequence["Rows"]) -> "Rows":
+    def join(cls, parts: Sequence[Rows]) -> Rows:
         """A copy in one layout, however the rows came: the last bits of a sum depend on it."""
         return cls._make(np.asfortranarray(np.concatenate(c)) for c in zip(*parts, strict=True))
 
     @classmethod
-    def blank(cls, rows: int, config: StationConfig) -> "Rows":
+    def blank(cls, rows: int, config: StationConfig) -> Rows:
         sensors, loads = (rows, len(config.names)), (rows, len(config.loads), WIDTH)
         by_row = (np.zeros(rows, kind) for kind in (np.int64, float, bool, np.int8))
         values = np.full(sensors, np.nan), np.zeros(sensors), np.full(loads, np.nan)
@@ -69,7 +69,7 @@ class Rows(NamedTuple):
         return Rows.join([self])._asdict() | names | {"extras": extras}
 
     @classmethod
-    def restore(cls, state: State, config: StationConfig, kept: Kept) -> "Rows":
+    def restore(cls, state: State, config: StationConfig, kept: Kept) -> Rows:
         """Rows that were saved, perhaps under another config, with only the `kept` columns."""
         rows = cls.blank(len(state["time"]), config)
         sensors = matching(config.names, state["sensor_names"], kept.sensors)

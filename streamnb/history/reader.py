@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
 from math import nan
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -20,7 +19,6 @@ from streamnb.history.table import Series, Table
 from streamnb.readings.block import UNLABELLED, Block, Codes, Floats
 from streamnb.readings.values import Extra, parse_label, parse_value
 
-T = TypeVar("T")
 BLOCK_CELLS = 32_768
 """A block of this size stays in the processor's cache while the station works on it."""
 
@@ -160,7 +158,7 @@ class _Cells:
         known = self._each(column, parse_label, UNLABELLED)
         return cells.replace_strict(known, return_dtype=pl.Int8).to_numpy()
 
-    def _each(self, column: Column, parse: Callable[[str], T], lost: T) -> dict[str, T]:
+    def _each[T](self, column: Column, parse: Callable[[str], T], lost: T) -> dict[str, T]:
         """Each distinct cell's meaning, which for a bad one is `lost`."""
         known, causes = {}, {}
         for cell in self._cells[column].unique(maintain_order=True):

@@ -47,12 +47,12 @@ class CsvRecords(NamedTuple):
     """The text in which they stand on their lines, if none was changed. It spares joining them."""
 
     @classmethod
-    def of_rows(cls, rows: Iterable[Row]) -> "CsvRecords":
+    def of_rows(cls, rows: Iterable[Row]) -> CsvRecords:
         texts = [(line, _record(cells, ",")) for line, cells in rows]
         return cls(pl.DataFrame(texts, {"line": pl.UInt32, "text": pl.String}, orient="row"), ",")
 
     @classmethod
-    def of_lines(cls, lines: pl.DataFrame, separator: str, source: bytes = b"") -> "CsvRecords":
+    def of_lines(cls, lines: pl.DataFrame, separator: str, source: bytes = b"") -> CsvRecords:
         """Mend the lines with loose quotes, and join those that one quoted cell spans."""
         mark = re.escape(separator)
         cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
@@ -73,7 +73,7 @@ class CsvRecords(NamedTuple):
         text = text.clone().scatter(list(mended), pl.Series(list(mended.values()), dtype=pl.String))
         return cls(lines.with_columns(text).drop_nulls(), separator)
 
-    def where(self, rows: pl.Series) -> "CsvRecords":
+    def where(self, rows: pl.Series) -> CsvRecords:
         return self if rows.all() else self._replace(frame=self.frame.filter(rows))
 
     def widths(self) -> pl.Series:
@@ -83,7 +83,7 @@ class CsvRecords(NamedTuple):
             text = text.str.replace_all('"[^"]*"', "")
         return text.str.count_matches(self.separator, literal=True) + 1
 
-    def trimmed(self) -> "CsvRecords":
+    def trimmed(self) -> CsvRecords:
         """Without the empty cells at their ends."""
         empty = rf'(?:{re.escape(self.separator)} *(?:" *")?)+$'
         text = pl.col("text").str.replace(empty, "")

@@ -45,7 +45,7 @@ class Contents(NamedTuple):
     """The cells that are not numbers."""
 
     @classmethod
-    def of(cls, start: int, cells: pl.Series, numbers: Numbers) -> "Contents":
+    def of(cls, start: int, cells: pl.Series, numbers: Numbers) -> Contents:
         values, _ = numbers.read(cells)
         texts = Counter(cells.filter(values.is_null()).str.strip_chars().to_list())
         return cls(start, values.to_numpy(), texts)
@@ -141,7 +141,7 @@ class Survey:
             return "counts", ""
         if self._is_angle:
             return "angle", ""
-        two_states = self._whole and (self.low, self.high) in ((0, 1), (-1, 0))
+        two_states = self._whole and self.low in (0, -1) and self.high == self.low + 1
         return "switch" if two_states and self.numbers >= _ENOUGH and not self.unit else "gauge", ""
 
     def _judge_text(self) -> tuple[str | None, str]:

@@ -6,7 +6,7 @@ from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, chain
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic_core import from_json
@@ -46,7 +46,7 @@ _NON_FINITE = re.compile(
 """A string, to be skipped, or a whole value such as `-nan(ind)`, `INF` or Arduino's `ovf`."""
 _NESTING = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
 
-Reading: TypeAlias = tuple[int | None, list[float], int, dict[str, Any] | None]
+type Reading = tuple[int | None, list[float], int, dict[str, Any] | None]
 """Time (None if the message gave none), a value for each sensor, label, and extras."""
 
 

@@ -4,18 +4,18 @@ Every time is a whole number of nanoseconds since 1970 in UTC.
 """
 
 from collections.abc import Sequence
-from typing import Any, Final, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Times: TypeAlias = NDArray[np.int64]
-Mask: TypeAlias = NDArray[np.bool_]
-Codes: TypeAlias = NDArray[np.int8]
-Bits: TypeAlias = NDArray[np.uint16 | np.uint32]
+type Floats = NDArray[np.float64]
+type Times = NDArray[np.int64]
+type Mask = NDArray[np.bool_]
+type Codes = NDArray[np.int8]
+type Bits = NDArray[np.uint16 | np.uint32]
 """Of Why. Those that the detector sets are among the first 16."""
-State: TypeAlias = dict[str, Any]
+type State = dict[str, Any]
 """What a part must remember: dicts with text keys, lists, JSON scalars and numeric arrays."""
 
 # Labels and statuses share their codes, so that they compare directly.
@@ -83,7 +83,7 @@ class Block(NamedTuple):
     """(n, sensors) the reading's label is not this value's, which is judged but not learned."""
 
     @classmethod
-    def of(cls, time: Any, values: Any, label: Any = UNLABELLED, extras: Any = None) -> "Block":
+    def of(cls, time: Any, values: Any, label: Any = UNLABELLED, extras: Any = None) -> Block:
         """A block from array-likes. One label, or no extras, stands for every row."""
         time, values = np.asarray(time, np.int64), np.asarray(values, np.float64)
         return cls(
@@ -95,13 +95,13 @@ class Block(NamedTuple):
         )
 
     @classmethod
-    def join(cls, blocks: Sequence["Block"]) -> "Block":
+    def join(cls, blocks: Sequence[Block]) -> Block:
         return cls._make(map(np.concatenate, zip(*blocks, strict=True)))
 
-    def take(self, rows: Any) -> "Block":
+    def take(self, rows: Any) -> Block:
         return Block._make(column[rows] for column in self)
 
-    def of_sensors(self, columns: Any) -> "Block":
+    def of_sensors(self, columns: Any) -> Block:
         return Block._make(part[:, columns] if part.ndim == 2 else part for part in self)
 
 
@@ -115,7 +115,7 @@ class Timing(NamedTuple):
     lane: Codes
     """(n,) LIVE; BACKLOG if it is from the past; LEAP if it is the first from far ahead."""
 
-    def take(self, rows: Any) -> "Timing":
+    def take(self, rows: Any) -> Timing:
         return Timing._make(column[rows] for column in self)
 
 
@@ -138,13 +138,13 @@ class Judgement(NamedTuple):
     """(n, sensors) how much that grows in a year."""
 
     @classmethod
-    def join(cls, parts: Sequence["Judgement"]) -> "Judgement":
+    def join(cls, parts: Sequence[Judgement]) -> Judgement:
         if len(parts) == 1:
             return parts[0]
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
     @classmethod
-    def withheld(cls, block: Block) -> "Judgement":
+    def withheld(cls, block: Block) -> Judgement:
         """That of a model that has learned nothing."""
         rows, why = len(block.time), np.isfinite(block.values) * np.uint16(Why.WARMING_UP)
         status, none = np.full(rows, UNKNOWN, np.int8), np.full(why.shape, np.nan)

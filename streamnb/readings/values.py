@@ -52,14 +52,14 @@ def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
     """A table for a terminal. `sides` has `<` or `>` for each column."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     styles = [f"{side}{width}" for side, width in zip(sides, widths, strict=True)]
-    return ["  ".join(map(format, row, styles)).rstrip() for row in rows]
+    return ["  ".join(map(format, row, styles, strict=True)).rstrip() for row in rows]
 
 
 def parse_label(value: object) -> int:
     """NORMAL, ALERT or UNLABELLED, or ValueError."""
     try:
         return _LABELS[value.strip().lower() if isinstance(value, str) else value]
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         if _is_nan(value):
             return UNLABELLED
         raise ValueError(f"{quote(value)} is not a label; write normal or alert") from None
@@ -138,7 +138,7 @@ def _counts(value: object) -> tuple[float, Extra]:
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         try:
             value = json.loads(value)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise ValueError(f"{quote(value)} is not a JSON array or object of counts") from None
     if isinstance(value, list):
         names = all(isinstance(item, str) and not _is_number(item) for item in value)

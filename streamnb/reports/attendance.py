@@ -37,13 +37,13 @@ class Thinned(NamedTuple):
     level: str
 
     @classmethod
-    def of(cls, part: Reread) -> list["Thinned"]:
+    def of(cls, part: Reread) -> list[Thinned]:
         levels, time = part.records.head["thinned"], part.time
         times = {THINNED_NAMES[x]: time[levels == x] for x in np.unique(levels[levels > 0])}
         return [cls(int(each.min()), int(each.max()), level) for level, each in times.items()]
 
     @classmethod
-    def join(cls, spans: Iterable["Thinned"]) -> list["Thinned"]:
+    def join(cls, spans: Iterable[Thinned]) -> list[Thinned]:
         joined: dict[str, Thinned] = {}
         for span in sorted(spans):
             first, last, level = joined.get(span.level, span)
@@ -64,7 +64,7 @@ class Attendance(NamedTuple):
     thinned: list[Thinned]
 
     @classmethod
-    def of(cls, part: Reread, sensors: Sequence[str]) -> "Attendance":
+    def of(cls, part: Reread, sensors: Sequence[str]) -> Attendance:
         """`sensors` name the columns of `part`."""
         time, present = part.time, np.asfortranarray(~np.isnan(part.values))
         why = np.asfortranarray(part.records.body["why"])
@@ -84,14 +84,14 @@ class Attendance(NamedTuple):
         counts = dict(zip(sensors, present.sum(axis=0).tolist(), strict=True))
         return cls(slots * _SLOT, in_slot, streaks, counts, alarm_on, Thinned.of(part))
 
-    def of_sensors(self, columns: Sequence[int]) -> "Attendance":
+    def of_sensors(self, columns: Sequence[int]) -> Attendance:
         every = list(self.counts.items())
         counts = dict(every[column] for column in columns)
         streaks = [streak for streak in self.streaks if streak.sensor in counts]
         return self._replace(present=self.present[:, columns], streaks=streaks, counts=counts)
 
     @classmethod
-    def join(cls, parts: Iterable["Attendance"]) -> "Attendance":
+    def join(cls, parts: Iterable[Attendance]) -> Attendance:
         """In order of arrival. A streak that runs on into the next part becomes one."""
         slots, present, streaks, counts, alarm_on, thinned = zip(*parts, strict=True)
         totals = dict.fromkeys(counts[0], 0)

@@ -33,7 +33,7 @@ class Frame(NamedTuple):
     lanes: dict[str, str]
 
     @classmethod
-    def of(cls, traces: Traces, first: int, last: int, zone: tzinfo) -> "Frame":
+    def of(cls, traces: Traces, first: int, last: int, zone: tzinfo) -> Frame:
         margin = SECOND if first == last else 0
         across = Axis(first - margin, last + margin, 0, WIDTH)
         x, starts = np.unique(across(traces.time), return_index=True)
@@ -77,7 +77,7 @@ class Chart(NamedTuple):
     against_load: Panel | None
 
     @classmethod
-    def of(cls, config: StationConfig, name: str, points: Points, frame: Frame) -> "Chart":
+    def of(cls, config: StationConfig, name: str, points: Points, frame: Frame) -> Chart:
         """`points` are at least one, oldest first."""
         sensor, across = config.sensors[name], frame.across
         with np.errstate(all="ignore"):
@@ -103,7 +103,8 @@ def sensor_charts(
 
 
 def _alerts(points: Points, numbers: Any) -> Floats:
-    return np.where(points.why & ALERTING, numbers, np.nan)
+    alerts: Floats = np.where(points.why & ALERTING, numbers, np.nan)
+    return alerts
 
 
 def _values(points: Points, across: Axis, limits: dict[str, float]) -> Panel:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from streamnb.readings.block import Floats, Mask, Times
 from streamnb.readings.units import SECOND
 
-Pixels: TypeAlias = NDArray[np.int64]
-Ticks: TypeAlias = list[tuple[int, str]]
+type Pixels = NDArray[np.int64]
+type Ticks = list[tuple[int, str]]
 
 _MOST_TIME_TICKS = 8
 _LEAST_BAR = 4
@@ -36,7 +36,7 @@ class Axis(NamedTuple):
     end: int
 
     @classmethod
-    def around(cls, numbers: Floats, start: int, end: int) -> "Axis":
+    def around(cls, numbers: Floats, start: int, end: int) -> Axis:
         """An axis that holds every finite number, with a margin."""
         finite = numbers[np.isfinite(numbers)].clip(-1e300, 1e300)
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
@@ -94,7 +94,7 @@ def _stretches(x: Pixels) -> Iterator[slice]:
     gaps = np.diff(x)
     usual = np.median(gaps[gaps > 0]) if gaps.any() else 0
     cuts = np.flatnonzero(gaps > max(6 * usual, 16)) + 1
-    return map(slice, [0, *cuts], [*cuts, len(x)]) if len(x) else iter(())
+    return map(slice, [0, *cuts], [*cuts, len(x)], strict=True) if len(x) else iter(())
 
 
 def line(x: Pixels, axis: Axis, numbers: Floats) -> str:

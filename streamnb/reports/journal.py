@@ -28,7 +28,7 @@ class Digest(NamedTuple):
     attendance: Attendance
 
     @classmethod
-    def of(cls, config: StationConfig, part: Reread, step: int) -> "Digest":
+    def of(cls, config: StationConfig, part: Reread, step: int) -> Digest:
         traces = Traces.of(part.records.verdicts(config), part.time, part.values, step)
         return cls(traces, Attendance.of(part, config.names))
 
@@ -36,7 +36,7 @@ class Digest(NamedTuple):
     def sensors(self) -> list[str]:
         return list(self.attendance.counts)
 
-    def of_sensors(self, sensors: Sequence[str]) -> "Digest":
+    def of_sensors(self, sensors: Sequence[str]) -> Digest:
         places = {name: place for place, name in enumerate(self.sensors)}
         columns = [places[name] for name in sensors]
         return Digest(self.traces.of_sensors(columns), self.attendance.of_sensors(columns))

@@ -4,18 +4,16 @@ import math
 from collections.abc import Callable
 from datetime import datetime, tzinfo
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import jinja2  # from the `report` extra, which the rest of this package does without
 
 from streamnb.readings.times import parse_time
 from streamnb.readings.units import SECOND
 from streamnb.reports import charts, summary
 from streamnb.reports.wording import CAUSE_WORDS, describe_entry
 from streamnb.station import BAND
-
-if TYPE_CHECKING:
-    import jinja2
 
 MAX_BYTES = 4_500_000
 _MOST_HALVINGS = 6
@@ -47,7 +45,7 @@ def steps_for(sensors: int) -> int:
     return min(_MOST_STEPS, _STEPS_A_PAGE // sensors)
 
 
-def furnish(environment: "jinja2.Environment", zone: tzinfo, seconds: bool = False) -> None:
+def furnish(environment: jinja2.Environment, zone: tzinfo, seconds: bool = False) -> None:
     """Give templates their filters, with times on the clocks of `zone`."""
     pattern = "%Y-%m-%d %H:%M" + ":%S" * seconds
 
@@ -75,9 +73,7 @@ def furnish(environment: "jinja2.Environment", zone: tzinfo, seconds: bool = Fal
     )
 
 
-def report_template(name: str, zone: tzinfo, seconds: bool) -> "jinja2.Template":
-    import jinja2  # from the `report` extra, which the rest of this package does without
-
+def report_template(name: str, zone: tzinfo, seconds: bool) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
     )

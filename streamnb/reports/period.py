@@ -46,7 +46,7 @@ class Availability(NamedTuple):
     longest_gap: int
 
     @classmethod
-    def of(cls, days: Times, total: int) -> "Availability":
+    def of(cls, days: Times, total: int) -> Availability:
         return cls(len(days), total, int(np.diff(days, prepend=-1, append=total).max()) - 1)
 
 
@@ -58,7 +58,7 @@ class Drift(NamedTuple):
     warned: bool
 
     @classmethod
-    def of(cls, points: Points, warned: bool) -> "Drift | None":
+    def of(cls, points: Points, warned: bool) -> Drift | None:
         known = points.change[~np.isnan(points.change)].tolist()
         return cls(known[0], known[-1], warned) if known else None
 

@@ -23,5 +23,5 @@ class Thresholds:
         p_alert, past_limit = verdicts.p_alert, (verdicts.why & ACTION).any(axis=1)
         for cost, scores in self.scores.items():
             alert = (p_alert * cost > 1 - p_alert) | past_limit
-            status = np.where(alert, ALERT, NORMAL)
+            status = np.where(alert, ALERT, NORMAL).astype(np.int8)
             scores.add(verdicts.timing.time, verdicts.block.label, status, alarm=alert)

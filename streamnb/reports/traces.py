@@ -41,7 +41,7 @@ class Points(NamedTuple):
     """The latest value of the sensor's main load, which is the first that it names."""
     why: Bits
 
-    def take(self, index: Any) -> "Points":
+    def take(self, index: Any) -> Points:
         return Points._make(field[index] for field in self)
 
 
@@ -81,7 +81,7 @@ class Traces(NamedTuple):
         values: Floats,
         step: int,
         loads_before: Floats | None = None,
-    ) -> "Traces":
+    ) -> Traces:
         """`values` are as they now stand. `loads_before` are all sensors' latest earlier ones."""
         config, label, status = verdicts.config, verdicts.block.label, verdicts.status
         # numpy is quick only along a long axis, so what is searched is laid out by columns.
@@ -107,7 +107,7 @@ class Traces(NamedTuple):
         return cls(1, time, marks, points, tally, confusion_of(label, status)).thinned(step)
 
     @classmethod
-    def join(cls, parts: Sequence["Traces"], step: int) -> "Traces":
+    def join(cls, parts: Sequence[Traces], step: int) -> Traces:
         """No part is coarser than `step`."""
         _, time, marks, points, tally, confusion = zip(*parts, strict=True)
         return cls(
@@ -123,7 +123,7 @@ class Traces(NamedTuple):
     def span(self) -> tuple[int, int]:
         return int(self.time.min()), int(self.time.max())
 
-    def of_sensors(self, columns: Sequence[int]) -> "Traces":
+    def of_sensors(self, columns: Sequence[int]) -> Traces:
         tally = Tally._make(counts[columns] for counts in self.tally)
         return self._replace(points=self.points.take((slice(None), columns)), tally=tally)
 
@@ -135,7 +135,7 @@ class Traces(NamedTuple):
         again = (points.time[1:] == points.time[:-1]) & (points.value[1:] == points.value[:-1])
         return points.take(~np.r_[False, again][: len(points.time)])
 
-    def thinned(self, step: int) -> "Traces":
+    def thinned(self, step: int) -> Traces:
         time, marks, points = self.time, self.marks, self.points
         if (time[1:] < time[:-1]).any():
             order = time.argsort(kind="stable")

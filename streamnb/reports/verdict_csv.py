@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import TextIO
 
 import numpy as np
+lazy import polars as pl  # Only the commands that write CSV pay for it.
 
 from streamnb.config import StationConfig
 from streamnb.readings.block import LABEL_NAMES, STATUS_NAMES, Block, Floats, Why
@@ -58,8 +59,6 @@ class VerdictWriter:
         self, verdicts: Verdicts, values: Floats | None = None, last_column: list[str] | None = None
     ) -> None:
         """`values` are shown in place of those that were judged, if they have changed since."""
-        import polars as pl  # Only the commands that write CSV pay for it.
-
         block = verdicts.block
         if not len(block.time):
             return

@@ -41,7 +41,7 @@ def new_client(config: MqttConfig, client_id: str, persistent: bool) -> Client:
         except OSError as error:
             hint = "name readable PEM files, and a key with no passphrase that fits the certificate"
             raise StreamnbError(f"mqtt.tls: cannot load {files}: {error}; {hint}") from None
-        # Python 3.13 turns this on, and so refuses an authority made as mosquitto-tls(7) says,
+        # Python turns this on, and so refuses an authority made as mosquitto-tls(7) says,
         # which has no key usage. The chain, the name and the dates are checked all the same.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         client.tls_set_context(context)

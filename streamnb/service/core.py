@@ -30,7 +30,7 @@ class Core(NamedTuple):
         config: Config,
         tell: Callable[[str], None],
         clock: Callable[[], int] = time.time_ns,
-    ) -> "Core":
+    ) -> Core:
         registry = StationRegistry(store, config, tell)
         with store.explained():
             outbox = Outbox(store, config.store.max_size)

@@ -48,7 +48,7 @@ def local_user() -> str:
     """Who runs this process, for the audit trail."""
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
+    except KeyError, OSError:  # a container's user may have no name
         return f"uid {os.getuid()}"
 
 
@@ -91,7 +91,7 @@ def _is_local(config: Config) -> bool:
     return os.access(config.state_dir / FILE, os.R_OK)
 
 
-def _ask(config: Config, request: "_Request") -> dict[str, Any]:
+def _ask(config: Config, request: _Request) -> dict[str, Any]:
     """The service's answer. If the broker does not bring it, a store at hand tells the truth."""
     try:
         return request.answer()

@@ -160,7 +160,7 @@ class Alarms:
             if self._active((sensor, cause)):
                 self._clear((sensor, cause), now)
 
-    def adopt(self, twin: "Alarms", sensors: Collection[str], now: int) -> list[Change]:
+    def adopt(self, twin: Alarms, sensors: Collection[str], now: int) -> list[Change]:
         """Make these sensors' alarms active just where the twin's are. Gives the changes."""
         changes = []
         for key in [(sensor, cause) for sensor in sorted(sensors) for cause in _BITS]:

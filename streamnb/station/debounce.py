@@ -38,7 +38,7 @@ class Succession(NamedTuple):
     earliest: int
     latest: int
 
-    def extended(self, time: int) -> "Succession":
+    def extended(self, time: int) -> Succession:
         return Succession(self.length + 1, min(self.earliest, time), max(self.latest, time))
 
 

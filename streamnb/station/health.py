@@ -121,7 +121,8 @@ class Health(PerSensor):
         times = np.where(current, block.time[:, None], np.nan)
         (second, last), _ = earlier(np.fmax(self.times[:, -2:], NEVER), times)
         # A value from a backlog, such as a hand reading entered later, goes by the usual pace.
-        return chosen & (np.fmin(times - last, last - second) > _SLOW) & (second > NEVER)
+        slow: Mask = chosen & (np.fmin(times - last, last - second) > _SLOW) & (second > NEVER)
+        return slow
 
     def note_clocks(self, present: Mask, wrong: Mask, conflict: Mask) -> None:
         seen = present.any(axis=0)
@@ -186,7 +187,7 @@ class Health(PerSensor):
                 if samples.why[column] & Why.JUDGED:
                     samples.why[column] = Why.WARMING_UP
 
-    def adopt(self, twin: "Health") -> None:
+    def adopt(self, twin: Health) -> None:
         """Take its latest values and what was found of them, but not when they were heard."""
         for ours, theirs in ((self.newest, twin.newest), (self.arrived, twin.arrived)):
             heard = np.where(ours.heard == NEVER, theirs.heard, ours.heard)

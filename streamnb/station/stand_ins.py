@@ -30,7 +30,7 @@ class _Arrivals(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, old: Any, time: Times, values: Floats, kept: Mask, size: int) -> "_Arrivals":
+    def of(cls, old: Any, time: Times, values: Floats, kept: Mask, size: int) -> _Arrivals:
         joined = np.concatenate((old[0], time[kept])), np.concatenate((old[1], values[kept]))
         return cls(*joined, len(old[0]) - 1 + kept.cumsum(), size)
 
@@ -50,7 +50,8 @@ class _Arrivals(NamedTuple):
             seen = sliding_window_view(times, self.size)[last[some] - self.size + 1, ::-1]
             found[some] -= np.abs(seen - at[some, None]).argmin(axis=1)
         values = np.append(np.full(self.size, np.nan), self.values)
-        return np.where(np.abs(at - times[found]) <= allowed, values[found], np.nan)
+        nearest: Floats = np.where(np.abs(at - times[found]) <= allowed, values[found], np.nan)
+        return nearest
 
     def usual_age(self, rows: Times) -> Any:
         """A few of the usual intervals, the median of the last three; at first, a day."""

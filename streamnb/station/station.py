@@ -98,7 +98,7 @@ class Station:
             "p_alert": self.p_alert,
         }
 
-    def adopt(self, twin: "Station", amended: Collection[str]) -> list[Change]:
+    def adopt(self, twin: Station, amended: Collection[str]) -> list[Change]:
         """Take over from a twin that has run through the same readings, as they now stand.
 
         The alarms stay as they were given, but for those of the `amended` sensors.

@@ -49,7 +49,7 @@ class Arithmetic(Operation):
         """The inputs, with stand-ins in the rows that have some but not all."""
         if len(inputs) == 1:
             return inputs
-        absent, aligned, memory = np.isnan(inputs), [], {}
+        absent, aligned, memory = np.isnan(np.array(inputs)), [], {}
         incomplete = np.asarray(absent.any(axis=0) & ~absent.all(axis=0))
         for name, values, age in zip(self._step.inputs, inputs, self._max_ages, strict=True):
             filled, memory[name] = stand_in(self.memory[name], values, timing.time, incomplete, age)
@@ -62,7 +62,7 @@ class Arithmetic(Operation):
         result = self._evaluator.eval("", self._step.tree)
         result = np.where(np.abs(result) <= MAX_VALUE, result, UNDEFINED)
         lacking = np.where(np.isnan(inputs[0]), np.nan, NO_VALUE)
-        return np.where(np.isfinite(inputs).all(axis=0), result, lacking)
+        return np.where(np.isfinite(np.array(inputs)).all(axis=0), result, lacking)
 
 
 class Increase(Operation):
@@ -143,4 +143,7 @@ class Window(Operation):
         # Only a time that is believed may push values out.
         kept = max(first[-1] if live else 0, len(times) - 2 * MAX_IN_WINDOW)
         self.memory = {"times": times[kept:], "values": values[kept:]}
-        return np.where(count > MAX_IN_WINDOW, UNDEFINED, total / count if self._mean else total)
+        result: Floats = np.where(
+            count > MAX_IN_WINDOW, UNDEFINED, total / count if self._mean else total
+        )
+        return result

@@ -103,7 +103,7 @@ class Verdicts(NamedTuple):
         rank = _RANK[self.why]
         rank[(rank == _NOT_JUDGED) & np.isnan(values)] = _NOT_MEASURED
         rank[(rank == _AS_EXPECTED) & (self.status == UNKNOWN)[:, None]] = _NOT_JUDGED
-        order = (rank + 0.5 / (1 + np.fmax(np.abs(sigmas), 0))).argsort(kind="stable")
+        order = (rank + 0.5 / (1 + np.fmax(np.abs(sigmas), 0.0))).argsort(kind="stable")
         counts = np.minimum(np.maximum((rank < _AS_EXPECTED).sum(axis=1), 1), MAX_REASONS)
         row, place = (np.arange(min(order.shape[1], MAX_REASONS)) < counts[:, None]).nonzero()
         at = row, order[row, place]

@@ -86,14 +86,14 @@ class Archive:
         found = self._store.value("SELECT id FROM layouts WHERE station = ? AND columns = ?", *row)
         return found or self._db.execute("INSERT INTO layouts VALUES (NULL, ?, ?)", row).lastrowid
 
-    def with_columns(self, columns: list[Column]) -> "Archive":
+    def with_columns(self, columns: list[Column]) -> Archive:
         return Archive(self._store, self._station, columns)
 
-    def as_stored(self, chunk: Chunk) -> "Archive":
+    def as_stored(self, chunk: Chunk) -> Archive:
         """The same readings, with the columns that this chunk came with."""
         return self.with_columns(self._columns(chunk.layout))
 
-    def with_former_columns(self) -> "Archive":
+    def with_former_columns(self) -> Archive:
         """The same readings, with the columns that the config has since lost after its own."""
         stored = (column for id_ in self._layout_ids() for column in self._columns(id_))
         return self.with_columns(list(dict.fromkeys([*self.columns, *stored])))
@@ -235,7 +235,7 @@ class Archive:
                 sent = self.load([chunk])
                 rows &= ~np.isnan(sent.block.values[:, column])
                 now = self.amendments.corrected(sent).block.values[rows, column]
-                found += map(StoredValue, head["seq"][rows].tolist(), now.tolist())
+                found += map(StoredValue, head["seq"][rows].tolist(), now.tolist(), strict=True)
         return found
 
     def nearest_time(self, sensor: str, time: int) -> int | None:

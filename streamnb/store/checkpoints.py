@@ -54,7 +54,7 @@ class Encoded(NamedTuple):
     model: list[bytes] | None
 
     @classmethod
-    def of(cls, saved: State, with_model: bool) -> "Encoded":
+    def of(cls, saved: State, with_model: bool) -> Encoded:
         """`saved["station"]` is a station's state, or None for one that has seen nothing."""
         station = saved["station"]
         rest = _in_parts(saved | {"station": station and station | {"model": None}})

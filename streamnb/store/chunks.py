@@ -122,8 +122,8 @@ def _packed_cells(
     data = np.frombuffer(decompress(blob), np.uint8)
     present = data[: sensors * rows].view(bool).reshape(sensors, rows)
     count = (len(data) - present.size) // CELL.itemsize
-    values, planes = np.split(data[present.size :], [count * _VALUE_BYTES])
-    values, planes = values.view("<f8"), planes.reshape(CELL.itemsize - _VALUE_BYTES, count)
+    front, back = np.split(data[present.size :], [count * _VALUE_BYTES])
+    values, planes = front.view("<f8"), back.reshape(CELL.itemsize - _VALUE_BYTES, count)
     if places is not None:
         counts = np.count_nonzero(present, axis=1)
         starts, present = (counts.cumsum() - counts)[places], present[places]

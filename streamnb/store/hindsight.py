@@ -26,7 +26,7 @@ class Reread(NamedTuple):
         """By which labels find them."""
         return dated(self.records.head)
 
-    def within(self, start: int, stop: int) -> "Reread":
+    def within(self, start: int, stop: int) -> Reread:
         if (rows := inside(self.records.head, start, stop)).all():
             return self
         own = None if self.own_labels is None else self.own_labels[rows]

@@ -41,7 +41,7 @@ class Losses:
         """In a writer's first commit."""
         try:
             entry, station, readings = json.loads(self._file.read_bytes())
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return
         store = self._store
         if entry > store.last_entry or readings > Archive(store, station, []).end():

@@ -109,7 +109,7 @@ def read_latest(config: Config, name: str) -> dict[str, float | None]:
     """Each sensor's latest stored value, if the station has a store that can be read."""
     try:
         sensors = read_status(config, name)["stations"][name]["sensors"]
-    except (StreamnbError, OSError):
+    except StreamnbError, OSError:
         return {}
     return {sensor: about["value"] for sensor, about in sensors.items()}
 

@@ -1,18 +1,13 @@
 """State to bytes and back: JSON for the structure, raw bytes for the arrays. Never code."""
 
 import json
-import sys
 import zlib
+from compression import zstd
 from typing import Any
 
 import numpy as np
 
 from streamnb.readings.block import State
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 _LEVEL = 1
 """Zstandard's quickest. Level 3 saves a twentieth more, and takes twice as long."""

@@ -74,7 +74,7 @@ class Records(NamedTuple):
     extras: NDArray[np.object_]
 
     @classmethod
-    def of(cls, block: Block, verdicts: Verdicts, received: int, seq: int) -> "Records":
+    def of(cls, block: Block, verdicts: Verdicts, received: int, seq: int) -> Records:
         """`block` is as it arrived, to be screened and derived anew under another config.
 
         A derived value is kept only as part of its verdict.
@@ -92,13 +92,13 @@ class Records(NamedTuple):
         return cls(head, body, block.extras)
 
     @classmethod
-    def join(cls, parts: Sequence["Records"]) -> "Records":
+    def join(cls, parts: Sequence[Records]) -> Records:
         if len(parts) == 1:
             return parts[0]
         heads, bodies, extras = zip(*parts, strict=True)
         return cls(stacked(heads), stacked(bodies), np.concatenate(extras))
 
-    def take(self, rows: Any) -> "Records":
+    def take(self, rows: Any) -> Records:
         return Records._make(column[rows] for column in self)
 
     @property

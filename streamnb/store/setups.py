@@ -19,17 +19,17 @@ class Setup(NamedTuple):
     """The units that were given to sensors which had none. That changes no value."""
 
     @classmethod
-    def of(cls, state: State) -> "Setup":
+    def of(cls, state: State) -> Setup:
         replacements = [Replacement(*each) for each in state["replacements"]]
         return cls(parsed(state["config"]), replacements, state["named_units"])
 
     def state(self) -> State:
         return self._asdict() | {"config": self.config.stored}
 
-    def with_config(self, config: StationConfig) -> "Setup":
+    def with_config(self, config: StationConfig) -> Setup:
         return Setup(config, self.replacements, self.named_units | _new_units(self.config, config))
 
-    def with_replacement(self, new: Replacement) -> "Setup":
+    def with_replacement(self, new: Replacement) -> Setup:
         kept = [
             each
             for each in self.replacements

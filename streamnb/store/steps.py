@@ -9,21 +9,19 @@ import time
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from threading import TIMEOUT_MAX
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
-Result = TypeVar("Result")
-
-Steps: TypeAlias = Generator[Future[Any] | None, None, Result]
+type Steps[Result] = Generator[Future[Any] | None, None, Result]
 """It yields a Future if its next step must wait for that."""
 
-Chore: TypeAlias = Callable[[float], object]
+type Chore = Callable[[float], object]
 """Goes on with some work, within a commit, until a deadline on the monotonic clock."""
 
 _THREADS = ThreadPoolExecutor(2, "background")
 """One to learn on, and one so that a checkpoint need not wait for that."""
 
 
-def in_background(work: Callable[..., Result], *arguments: Any) -> Steps[Result]:
+def in_background[Result](work: Callable[..., Result], *arguments: Any) -> Steps[Result]:
     future = _THREADS.submit(work, *arguments)
     while not future.done():
         yield future

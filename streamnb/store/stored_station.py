@@ -89,7 +89,7 @@ class StoredStation:
     @classmethod
     def create(
         cls, store: Store, name: str, config: StationConfig, bounds: StoreConfig
-    ) -> "StoredStation":
+    ) -> StoredStation:
         query, setup = "INSERT INTO stations VALUES (NULL, ?, TRUE, NULL)", Setup(config, [], {})
         id_ = store.db.execute(query, [name]).lastrowid or 0
         store.set_station_state(id_, setup.state() | _BLANK)

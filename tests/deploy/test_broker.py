@@ -237,7 +237,7 @@ def test_each_site_gets_secrets_of_its_own_that_others_cannot_read(site, tmp_pat
 
 
 def test_an_authority_made_as_mosquitto_describes_is_trusted(tmp_path):
-    """It has no key usage, which Python 3.13 refuses by default."""
+    """It has no key usage, which Python refuses by default."""
     for line in (
         "req -new -x509 -days 9 -noenc -subj /CN=ca -keyout ca.key -out ca.crt",
         "req -new -noenc -subj /CN=localhost -keyout server.key -out server.csr",

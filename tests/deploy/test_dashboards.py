@@ -16,7 +16,7 @@ from tests.servers import program, wait_for
 FOLDER = DEPLOY / "grafana/dashboards"
 BOARDS = {file.stem: json.loads(file.read_text()) for file in sorted(FOLDER.glob("*.json"))}
 STATION, SENSOR = 'l\'Eau "d.1" (a|b) \\', 'P 6" [.*] \\d `x`'
-NPM_PACKAGES = ["@grafana/schema@13.2.3", "typescript@5.9.3"]
+NPM_PACKAGES = ["@grafana/schema@13.2.3", "typescript@7.1.2"]
 
 
 @pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")

@@ -116,7 +116,7 @@ def test_the_arm_bundle_resolves_from_its_own_pinned_wheels(tmp_path):
     run(
         *(sys.executable, "-m", "pip", "--isolated", "download", "--dest", tmp_path / "resolved"),
         *("--no-index", "--find-links", folder / "wheels", "--only-binary=:all:", *arm),
-        *("--python-version=3.11", "--require-hashes", "-r", folder / "requirements.txt"),
+        *("--python-version=3.15", "--require-hashes", "-r", folder / "requirements.txt"),
     )
     assert sorted(wheel.name for wheel in tmp_path.glob("resolved/*")) == sorted(wheels)
 
@@ -126,10 +126,13 @@ def test_the_arm_bundle_resolves_from_its_own_pinned_wheels(tmp_path):
 
 
 @needs_registry
-def test_a_bundle_for_this_machine_installs_and_runs(tmp_path):
+def test_a_bundle_for_this_machine_installs_over_an_older_one_and_runs(tmp_path):
     folder = bundle(
         tmp_path, "--machine", platform.machine(), "--python", platform.python_version()
     )
+    (tmp_path / "opt/bin").mkdir(parents=True)  # as an earlier Python left it
+    (tmp_path / "opt/pyvenv.cfg").touch()
+    (tmp_path / "opt/bin/python").symlink_to("/bin/false")
     run(folder / "install.sh", tmp_path / "opt", env={"PATH": os.defpath, "PYTHON": sys.executable})
     config = Site(tmp_path / "site").folder / "streamnb/config.yaml"
     assert "The config is valid" in run(tmp_path / "opt/bin/streamnb", "check", config)

@@ -61,7 +61,7 @@ class Proxy:
             body = source.recv(length, socket.MSG_WAITALL) if length else b""
             if (body := self.tap(source is near, first[0] >> 4, body) or body) is not DROP:
                 (far if source is near else near).sendall(first + varint(len(body)) + body)
-        except (OSError, IndexError):
+        except OSError, IndexError:
             return False
         return True
 

@@ -33,7 +33,7 @@ class Baseline(Expectation):
         return () if config.sensors[name].baseline else None
 
     @staticmethod
-    def follower(config: StationConfig, names: Sequence[str]) -> "RunningMedian":
+    def follower(config: StationConfig, names: Sequence[str]) -> RunningMedian:
         return RunningMedian(config, names)
 
     @staticmethod
@@ -71,7 +71,8 @@ class RunningMedian(PerSensor):
                 sampled |= seen & (seen.cumsum(axis=0) <= np.isnan(self.times).sum(axis=1))
             if sampled.any():
                 level, expires = self._sample(days, values, sampled)
-        return np.where(now <= expires, level, np.nan)
+        current: Floats = np.where(now <= expires, level, np.nan)
+        return current
 
     def _sample(self, days: Floats, values: Floats, sampled: Mask) -> tuple[Floats, Floats]:
         """Take the samples, and give the level and its expiry as they stood before each row."""

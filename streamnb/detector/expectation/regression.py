@@ -68,8 +68,8 @@ class Regression(Expectation):
             return super().doubt(rows, coefficients)
         spread = self.scaling[1, :, :, 0]
         slopes = coefficients[:, self._first : self._first + spread.size].reshape(-1, *spread.shape)
-        errors = np.subtract(errors, self._absorbed, order="C")
-        effects = np.vecdot(errors, np.ascontiguousarray((slopes / spread).mT)[:, None])
+        new_errors = np.subtract(errors, self._absorbed, order="C")
+        effects = np.vecdot(new_errors, np.ascontiguousarray((slopes / spread).mT)[:, None])
         variance: Floats = np.vecdot(effects, effects)
         return variance.T
 
@@ -89,7 +89,8 @@ class Regression(Expectation):
             return np.eye(len(self.prior))
         # Least squares over scattered points. It is exact but for the kinks, whose knots move.
         season, points, inverse = _probes(gain.shape[1], self._first, len(self.prior))
-        return _expand(season, clip(points * gain + offset, _LARGEST)) @ inverse
+        change: Floats = _expand(season, clip(points * gain + offset, _LARGEST)) @ inverse
+        return change
 
     def state(self) -> State:
         arrays = {"scaling": self.scaling, "moments": self._moments, "absorbed": self._absorbed}

@@ -27,11 +27,11 @@ def _text(value: object) -> str:
     return str(value)
 
 
-def _time(value: object, info: "ValidationInfo[dict[str, Any]]") -> int:
+def _time(value: object, info: ValidationInfo[dict[str, Any]]) -> int:
     return parse_time(value, info.context["zone"])
 
 
-def _sensor(value: object, info: "ValidationInfo[dict[str, Any]]") -> str:
+def _sensor(value: object, info: ValidationInfo[dict[str, Any]]) -> str:
     if value not in (names := info.context["station"].names):
         raise ValueError(f"{quote(value)} is not a sensor here; {suggest(str(value), names)}")
     return str(value)

@@ -20,7 +20,7 @@ _STEP_MODEL_SIZE, _LEAST_MODEL_SIZE = 2000, 40
 these. Refits to the size of the first take about 0.1 s."""
 
 
-def _block(items: object, info: "ValidationInfo[dict[str, Any]]") -> Block:
+def _block(items: object, info: ValidationInfo[dict[str, Any]]) -> Block:
     """Unlike a logger's message, an operator's is taken whole or not at all."""
     if not isinstance(items, list) or not items:
         raise ValueError("must be an array of readings, as on the readings topic")
