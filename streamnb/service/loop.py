@@ -19,7 +19,7 @@ from streamnb.service.metrics import Metrics, Point
 from streamnb.service.process import give_back_memory, no_collections, notify
 from streamnb.service.terms import SHORTFALLS
 from streamnb.service.web import serve
-from streamnb.store import Chore, CorruptError, DiskError, open_store
+from streamnb.store import Chore, CorruptError, DiskError, advance, open_store
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +45,7 @@ class Service:
         check_secrets(config.mqtt)
         self._stopping = self._had_backlog = False
         self._reload: Path | None = None
+        self._loading: Iterator[bool] = iter(())
         self._disk_problem: str | None = None
         self._damage: str | None = None
         self._retry_at = self._tick_at = self._chores_at = self._batch_at = 0.0
@@ -95,7 +96,7 @@ class Service:
             may_take = writable and (not outbox.waiting or link.full or not link.connected)
             if may_take and link.inbox:
                 self._take_inbox()
-            busy = self._do_chore()
+            busy = self._go_on_loading() or self._do_chore()
             if time.monotonic() >= self._tick_at:
                 self._tick(writable)
             link = self.link
@@ -156,9 +157,6 @@ class Service:
         self._beat = time.monotonic()
         self._tick_at = self._beat + _TICK
         notify("WATCHDOG=1")
-        if file := self._reload:
-            self._reload = None
-            self._load(file)
         link = self.link
         retried = link.connected and link.idle and self._outbox.retry_refused()
         if writable and (retried or link.connections) and self._write(self._greet_broker):
@@ -270,13 +268,25 @@ class Service:
         if self.link.inbox:
             self._commit(self.link.inbox)
 
-    def _load(self, file: Path) -> None:
+    def _go_on_loading(self) -> bool:
+        """A slice of a reload, if there is one. A newer one takes its place."""
+        if file := self._reload:
+            self._reload, self._loading = None, self._load(file)
+        return next(self._loading, False)
+
+    def _load(self, file: Path) -> Iterator[bool]:
+        """Gives True after each slice. The old config judges until the new one is prepared."""
         old = self._registry.config
         try:
             config = load_config(file)
             check_secrets(config.mqtt)
             if (config.state_dir, config.metrics) != (old.state_dir, old.metrics):
                 raise StreamnbError("a change to `state_dir` or `metrics` needs a restart")
+            steps, prepared = self._registry.prepare(config), False
+            while not prepared:
+                with self._lock:
+                    prepared = advance(steps, time.monotonic() + _SLICE)
+                yield True
             reconnect = config.mqtt != old.mqtt or subscriptions(config) != self.link.subscriptions
             if reconnect:
                 self._close_link()

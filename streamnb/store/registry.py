@@ -12,7 +12,7 @@ from streamnb.errors import StreamnbError
 from streamnb.store.changes import audit_shared, audit_station
 from streamnb.store.database import Store
 from streamnb.store.losses import Losses
-from streamnb.store.revisions import erase_outlived, reconfigure, relearn
+from streamnb.store.revisions import differs, erase_outlived, reconfigure, relearn
 from streamnb.store.steps import Chore, Lane, Steps, advance
 from streamnb.store.stored_station import StoredStation
 from streamnb.store.upkeep import Upkeep, pack
@@ -130,6 +130,12 @@ class StationRegistry:
                     self._stations.pop(name, None)
                 self._take_stock(name)
         self._invalid = set()
+
+    def prepare(self, config: Config) -> Steps[None]:
+        """Do the slow part of a coming `configure`, with no commit. It changes nothing yet."""
+        for name, station in [*self._stations.items()]:
+            if (new := config.station(name)) and differs(station.config, new):
+                yield from station.prepare(station.setup.with_config(new))
 
     def configure(self, config: Config) -> set[str]:
         """Bring every station in line with `config`. Gives those it drops, which stay stored."""

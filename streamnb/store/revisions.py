@@ -14,7 +14,7 @@ from streamnb.store.labelling import Effect, effect_of
 from streamnb.store.learning import Twin, to_relearn
 from streamnb.store.records import dated
 from streamnb.store.steps import Steps, in_background
-from streamnb.store.stored_station import StoredStation, rerun
+from streamnb.store.stored_station import StoredStation
 
 log = logging.getLogger(__name__)
 
@@ -60,20 +60,23 @@ def correct_values(station: StoredStation, values: Iterable[tuple[str, StoredVal
 
 def replace_instrument(station: StoredStation, replacement: Replacement) -> Steps[None]:
     """Learn a new instrument from its stored readings: wholly, or only its offset."""
-    setup, start = station.setup.with_replacement(replacement), station.seq
-    renewed = yield from in_background(setup.restore, station.saved())
-    if station.seq > start:
-        rerun(renewed, station.archive.read(start, station.seq), station.has_model)
-    station.set_up(setup, renewed, station.config.derived_from([replacement.sensor]))
+    setup = station.setup.with_replacement(replacement)
+    yield from station.prepare(setup)
+    station.set_up(setup, station.config.derived_from([replacement.sensor]))
     station.invalidate(0)
+
+
+def differs(old: StationConfig, new: StationConfig) -> bool:
+    """The order of the sensors counts too."""
+    return old != new or old.names != new.names
 
 
 def reconfigure(station: StoredStation, config: StationConfig) -> tuple[list[str], list[str]]:
     """Gives the sensors to learn again, and those that lose what erased readings taught them."""
     old, setup = station.config, station.setup.with_config(config)
-    if config == old and config.names == old.names:
+    if not differs(old, config):
         return [], []
-    station.set_up(setup, setup.restore(station.saved()))
+    station.set_up(setup)
     if changed := to_relearn(old, config):
         before, after = old.calibrations, config.calibrations
         recalibrated = (name for name in config.names if before.get(name) != after.get(name))

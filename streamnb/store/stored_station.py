@@ -25,7 +25,7 @@ from streamnb.store.learning import Relearning, Twin, counts_of
 from streamnb.store.records import Records, columns_of
 from streamnb.store.retention import Retention
 from streamnb.store.setups import Setup
-from streamnb.store.steps import Steps
+from streamnb.store.steps import Steps, in_background
 from streamnb.store.trail import AuditEntry, read_entry
 
 log = logging.getLogger(__name__)
@@ -52,6 +52,14 @@ class Taken(NamedTuple):
     """Which rows those are."""
     too_old: int
     """How many are from a time that is thinned or erased, and so are not learned."""
+
+
+class _Successor(NamedTuple):
+    """A station under a coming setup, as it stood before the reading `seq`."""
+
+    setup: State
+    station: Station
+    seq: int
 
 
 class StoredStation:
@@ -84,6 +92,7 @@ class StoredStation:
             if end > state["seq"]:
                 self.retention.note_arrivals(tail.head["received"][state["seq"] - newest.seq :])
             self._writes = _TAIL_WRITES  # this process has to run it, so the next need not
+        self._successor: _Successor | None = None
         self._resume = partial(_resume, self.setup, saved, tail, state, self.has_model)
 
     @classmethod
@@ -241,16 +250,33 @@ class StoredStation:
         self.relearning.owe(seq, amended)
         self.save()
 
-    def set_up(self, setup: Setup, station: Station, replaced: Iterable[str] = ()) -> None:
-        """Carry on as `station`, which was restored under `setup`, with the alarms as they are."""
-        were_active = self.alarms.active()
+    def prepare(self, setup: Setup) -> Steps[None]:
+        """Do the slow part of a coming `set_up` on another thread. Writes nothing."""
+        while not (self._successor and self._successor.setup == setup.state()):
+            detector, seq = self.station.detector, self.seq
+            station = yield from in_background(setup.restore, self.saved())
+            if self.station.detector is detector:
+                self._successor = _Successor(setup.state(), station, seq)
+
+    def _succeed(self, setup: Setup) -> Station:
+        """The station as it now stands, under `setup`."""
+        successor, self._successor = self._successor, None
+        if not successor or successor.setup != setup.state():
+            return setup.restore(self.saved())
+        if self.seq > successor.seq:
+            _rerun(successor.station, self.archive.read(successor.seq, self.seq), self.has_model)
+        return successor.station
+
+    def set_up(self, setup: Setup, replaced: Iterable[str] = ()) -> None:
+        """Carry on under `setup`, with the alarms as they are."""
+        self.archive = self.archive.with_columns(columns_of(setup.config))
+        self.archive.name_units()
+        station, were_active = self._succeed(setup), self.alarms.active()
         station.alarms.restore(self.alarms.state(), station.watermark)
         for sensor in replaced:
             station.alarms.end(sensor, station.watermark)
         self.setup, self.station = setup, station
         self.relearning.start_again()  # a twin would hand over the old limits
-        self.archive = self.archive.with_columns(columns_of(self.config))
-        self.archive.name_units()
         self._repeats = Repeats(self.config)
         for sensor, cause in sorted({*were_active} - {*self.alarms.active()}):
             detail = {"sensor": sensor, "cause": cause, "ended": station.watermark}
@@ -261,7 +287,7 @@ class StoredStation:
         """Take over the model of a twin that has caught up."""
         amended, self.relearning.amended = self.relearning.amended & {*self.config.names}, set()
         self.audit_alarms(time.time_ns(), self.station.adopt(twin.station, amended))
-        self.confusion, self.has_model = twin.confusion, True
+        self.confusion, self.has_model, self._successor = twin.confusion, True, None
         yield from self._checkpoint(stale=False)
         self.relearning.owed = False
         self.save()
@@ -273,15 +299,15 @@ def _resume(
     """A checkpoint's station after the readings since, and what commands did to its alarms."""
     station = setup.restore(saved)
     if tail is not None:
-        rerun(station, tail.take(tail.head["seq"] < state["seq"]), has_model)
+        _rerun(station, tail.take(tail.head["seq"] < state["seq"]), has_model)
     if state["alarms"]:
         station.alarms.restore(state["alarms"], station.watermark)
     if tail is not None:
-        rerun(station, tail.take(tail.head["seq"] >= state["seq"]), has_model)
+        _rerun(station, tail.take(tail.head["seq"] >= state["seq"]), has_model)
     return station
 
 
-def rerun(station: Station, records: Records, has_model: bool) -> None:
+def _rerun(station: Station, records: Records, has_model: bool) -> None:
     """With no model, the stored verdicts stand."""
     if len(records.head):
         known = None if has_model else records.judgement
