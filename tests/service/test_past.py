@@ -1,6 +1,7 @@
 """Work on the past goes in steps, delays no alarm, and changes only what it names."""
 
 import json
+import math
 import signal
 import threading
 
@@ -8,9 +9,11 @@ import pytest
 from click.testing import CliRunner
 
 from streamnb.cli import main
+from streamnb.config import parse_config
 from streamnb.readings.block import UNLABELLED
 from streamnb.readings.times import format_time
-from streamnb.readings.units import MINUTE
+from streamnb.readings.units import HOUR, MINUTE
+from streamnb.store import advance
 from streamnb.store.learning import Twin
 from tests.bench import feed
 from tests.console.test_without_browser import client_of as console_of
@@ -99,6 +102,31 @@ def test_a_reset_keeps_the_readings_and_alarms_that_come_while_it_is_made(bench)
     (alarm,) = site.stored.view(site.now)["alarms"]
     assert (alarm["cause"], alarm["acknowledged_by"]) == ("above_limit", "duty")
     assert site.stored.summary(site.now)["sensors"]["level"]["value"] == 421
+
+
+@pytest.mark.parametrize("meanwhile", ["readings", "a correction", "a reset"])
+def test_a_config_that_was_prepared_takes_in_what_happened_meanwhile(bench, meanwhile):
+    old = with_sensors(temperature={}, level={"limits": {"high": 420}})
+    sensors = {"flow": {}} | SENSORS | {"level": {"unit": "m", "limits": {"high": 419}}}
+    found = []
+    for prepared in (False, True):
+        site = bench(old)
+        feed(site, readings(0, 300))
+        new = parse_config(json.dumps({"stations": {"dam": {"sensors": sensors}}}))
+        advance(site.registry.prepare(new) if prepared else iter(()), math.inf)
+        site.send([*readings(300, 340), reading(340, None) | {"level": 421}])
+        site.command("ack")
+        if meanwhile == "a correction":
+            site.command("correct", sensor="pressure", time=at(299), value=160)
+        if meanwhile == "a reset":
+            site.command("reset", sensor="pressure", from_=at(200))
+        site.finish()
+        site.configure(new)
+        summary = site.stored.summary(site.now)
+        assert summary["sensors"]["temperature"]["time"] == START + 340 * HOUR
+        assert [alarm["acknowledged_by"] for alarm in summary["alarms"]] == ["duty"]
+        found.append((summary["status"], summary["learned"], summary["alarms"], site.model()))
+    assert found[1] == found[0]
 
 
 def test_an_answer_that_the_broker_loses_is_found_in_the_store(tmp_path, broker):
