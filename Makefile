@@ -6,8 +6,9 @@ PYTHON ?= python3
 demo: .venv-demo/installed
 	.venv-demo/bin/streamnb demo $(ARGS)
 
+# Many tests wait for servers, so three at a time suit even two cores.
 test: .venv-test/installed
-	.venv-test/bin/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup $(ARGS)
+	.venv-test/bin/python -m pytest --numprocesses=3 --dist=loadgroup $(ARGS)
 
 lint: .venv-lint/installed
 	.venv-lint/bin/ruff check .

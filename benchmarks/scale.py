@@ -20,6 +20,7 @@ from streamnb.readings.times import format_time
 from streamnb.store import Store
 from tests.servers import Client, Mosquitto, Service, wait_for
 
+_ANSWERS = "streamnb/dam0/answers"
 _BACKLOG = 150
 """Readings of each station."""
 
@@ -35,12 +36,13 @@ def relabel(service, client, total):
     span = {"from": format_time(workload.START), "to": "2100-01-01", "label": "normal"}
     start, waits = time.perf_counter(), []
     client.send("streamnb/dam0/labels", span)
-    while not waits or service.metric("streamnb_relearning"):
+    while not client.bodies(_ANSWERS) or service.metric("streamnb_relearning"):
         moment = format_time(workload.START + (total + len(waits)) * workload.MINUTE)
         sent = time.perf_counter()
         client.send("streamnb/dam0/readings", {"time": moment, "level": 410})
         client.wait("streamnb/dam0/verdicts", len(waits) + 1)
         waits.append(time.perf_counter() - sent)
+    assert client.bodies(_ANSWERS)[0]["ok"]
     return time.perf_counter() - start, max(waits)
 
 
@@ -64,7 +66,7 @@ def by_history(folder, values):
         size, stored = (folder / "backup.db").stat().st_size, total * len(workload.sensors())
         yield "store's size", f"{size / 1e6:.0f} MB, {size / stored:.1f} bytes a stored value"
         start = time.perf_counter()
-        with service, Client(broker.port, live.VERDICTS) as client:
+        with service, Client(broker.port, live.VERDICTS, _ANSWERS) as client:
             yield "start to ready", f"{time.perf_counter() - start:.2f} s"
             taken, wait = relabel(service, client, total)
             yield "relabel all", f"{taken:.1f} s"
