@@ -252,7 +252,8 @@ class StoredStation:
 
     def prepare(self, setup: Setup) -> Steps[None]:
         """Do the slow part of a coming `set_up` on another thread. Writes nothing."""
-        while not (self._successor and self._successor.setup == setup.state()):
+        self._successor = None
+        while not self._successor:
             detector, seq = self.station.detector, self.seq
             station = yield from in_background(setup.restore, self.saved())
             if self.station.detector is detector:

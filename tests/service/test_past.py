@@ -13,6 +13,7 @@ from streamnb.config import parse_config
 from streamnb.readings.block import UNLABELLED
 from streamnb.readings.times import format_time
 from streamnb.readings.units import HOUR, MINUTE
+from streamnb.station import Station
 from streamnb.store import advance
 from streamnb.store.learning import Twin
 from tests.bench import feed
@@ -127,6 +128,25 @@ def test_a_config_that_was_prepared_takes_in_what_happened_meanwhile(bench, mean
         assert [alarm["acknowledged_by"] for alarm in summary["alarms"]] == ["duty"]
         found.append((summary["status"], summary["learned"], summary["alarms"], site.model()))
     assert found[1] == found[0]
+
+
+def test_a_reload_that_was_given_up_leaves_the_next_nothing_to_run_again(bench, monkeypatch):
+    site = bench(with_sensors(level={"limits": {"high": 420}}))
+    new = parse_config(json.dumps(with_sensors(level={"limits": {"high": 419}})))
+    advance(site.registry.prepare(new), math.inf)
+    feed(site, readings(0, 300))
+    advance(site.registry.prepare(new), math.inf)
+    site.send(reading(300, None) | {"level": 419.5})
+    rows, process = [], Station.process
+
+    def counted(station, block, *rest):
+        rows.append(len(block.time))
+        return process(station, block, *rest)
+
+    monkeypatch.setattr(Station, "process", counted)
+    site.configure(new)
+    assert rows == [1]
+    assert not site.stored.alarms.active()  # the old limit judged that reading
 
 
 def test_an_answer_that_the_broker_loses_is_found_in_the_store(tmp_path, broker):
