@@ -41,7 +41,7 @@ groups:
           action: Follow the dam's response plan for this limit, then run `streamnb ack`.
 
       - alert: WarningLimitExceeded
-        expr: streamnb:alarm{level="warning", cause!~"trend|deviation"}
+        expr: streamnb:alarm{level="warning", cause!~"trend|deviation|limit_unchecked"}
         keep_firing_for: 1m
         labels: {severity: warning}
         annotations:
@@ -49,6 +49,16 @@ groups:
           description: *values
           console: *sensor_page
           action: Confirm the reading, watch its trend, then run `streamnb ack`.
+
+      - alert: LimitUnchecked
+        expr: streamnb:alarm{cause="limit_unchecked"}
+        keep_firing_for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.station }}: {{ $labels.sensor }} gives no value to hold to its action limit."
+          description: *values
+          console: *sensor_page
+          action: Read it by other means, as it may be off its scale. Mend it, then run `streamnb ack`.
 
       - alert: ReadingInDoubt
         expr: streamnb:alarm{level="warning", cause="deviation"}

@@ -83,23 +83,35 @@ def label(_: Target, start: str, stop: str, label: str, sensor: str | None) -> I
     yield {"command": "label", "from": start, "to": stop, "label": label, "sensor": sensor}
 
 
+_alarm_option = click.option(
+    "--alarm",
+    "ids",
+    type=int,
+    metavar="ID",
+    multiple=True,
+    help="Only the alarm with this id, which `status` shows. May be repeated.",
+)
+
+
 @operator_command
+@_alarm_option
 @click.option("--sensor", help="Only this sensor's alarms.")
-def ack(_: Target, sensor: str | None) -> Iterator[Body]:
+def ack(_: Target, ids: tuple[int, ...], sensor: str | None) -> Iterator[Body]:
     """Acknowledge a station's alarms."""
-    yield {"command": "ack", "sensor": sensor}
+    yield {"command": "ack", "sensor": sensor, "alarms": list(ids) or None}
 
 
 @operator_command
+@_alarm_option
 @click.option("--sensor", help="All alarms of this sensor, in place of the ones active now.")
 @click.option("--for", "duration", metavar="DURATION", help="Such as 30m or 2d; 8h by default.")
 @click.option("--end", is_flag=True, help="End the shelving now.")
-def shelve(_: Target, sensor: str | None, duration: str | None, end: bool) -> Iterator[Body]:
+def shelve(
+    _: Target, ids: tuple[int, ...], sensor: str | None, duration: str | None, end: bool
+) -> Iterator[Body]:
     """Silence alarms for a while."""
-    if end:
-        yield {"command": "unshelve", "sensor": sensor}
-    else:
-        yield {"command": "shelve", "sensor": sensor, "for": duration}
+    chosen = {"sensor": sensor, "alarms": list(ids) or None}
+    yield chosen | ({"command": "unshelve"} if end else {"command": "shelve", "for": duration})
 
 
 @operator_command

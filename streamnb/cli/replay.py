@@ -54,14 +54,19 @@ def replay(
     with ExitStack() as files:
         html = files.enter_context(replacing(report)) if report else None
         writer = VerdictWriter(files.enter_context(replacing(out)), settings) if out else None
+        # A block is written after the next is judged, which may have inputs for its formulas.
+        unwritten = None
         for block in blocks_of(reader):
             assumed |= bool(label) and UNLABELLED in block.label
             verdicts = run.process(assume_normal(block) if label else block)
             late += int(verdicts.late.sum())
-            if writer:
-                writer.write(verdicts)
+            if writer and unwritten:
+                writer.write(unwritten[1], run.standing(*unwritten))
+            unwritten = block, verdicts
             if page:
                 page.add(verdicts)
+        if writer and unwritten:
+            writer.write(unwritten[1], run.standing(*unwritten))
         if page and html:
             names = [click.format_filename(file, shorten=True) for file in history.files]
             html.write(page.render(name, names, config.zone, assumed_normal=assumed))

@@ -86,6 +86,6 @@ def _alarms(summary: dict[str, Any]) -> Iterator[str]:
         state = f"acknowledged by {by!r}" if by else "NOT ACKNOWLEDGED"
         state = "shelved" if alarm["shelved"] else state
         unit = summary["sensors"].get(alarm["sensor"], {}).get("unit")
-        yield f"  ! {describe_alarm(alarm, unit)} {span}, {state}"
+        yield f"  ! {describe_alarm(alarm, unit)} {span}, {state}, id {alarm['id']}"
     for shelf in summary["shelves"]:
         yield "  shelved: {sensor} ({cause}) until {until:.19}Z by {by!r}".format(**shelf)

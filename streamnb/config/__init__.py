@@ -2,7 +2,7 @@
 
 from streamnb.config.base import MAX_NAME
 from streamnb.config.editors import json_schema
-from streamnb.config.formula import FUNCTIONS, OPERATORS, Step
+from streamnb.config.formula import Step
 from streamnb.config.loader import ConfigError, load_config, parse_config
 from streamnb.config.model import ModelConfig
 from streamnb.config.schema import Config, MetricsConfig, MqttConfig, StoreConfig, is_station_name
@@ -14,10 +14,8 @@ from streamnb.config.validation import ClosedModel, explain
 
 __all__ = [
     "CAPTURE",
-    "FUNCTIONS",
     "MAX_NAME",
     "MAX_SENSORS",
-    "OPERATORS",
     "AlarmConfig",
     "ClosedModel",
     "Config",

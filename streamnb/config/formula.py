@@ -3,11 +3,8 @@
 import ast
 import re
 import unicodedata
-from collections.abc import Callable, Collection
-from functools import reduce
-from typing import Any, NamedTuple
-
-import numpy as np
+from collections.abc import Collection
+from typing import NamedTuple
 
 from streamnb.errors import suggest
 from streamnb.readings.units import YEAR, format_duration, parse_duration
@@ -17,37 +14,15 @@ MAX_DEPTH = 100
 MAX_WINDOW = 2 * YEAR
 
 
-def _defined(operation: Callable[..., Any]) -> Callable[..., Any]:
-    """An infinity becomes NaN, which no later `min` or division can turn into a number."""
-
-    def apply(*arguments: Any) -> Any:
-        result = operation(*arguments)
-        return np.where(np.isinf(result), np.nan, result)
-
-    return apply
-
-
-OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: _defined(np.divide),
-    ast.Pow: _defined(np.power),
-    ast.Mod: np.mod,
-    ast.USub: np.negative,
-    ast.UAdd: np.positive,
+OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.Mod, ast.USub, ast.UAdd)
+FUNCTIONS = ("min", "max", "abs", "sqrt", "exp", "log", "sin", "cos")
+_OVER_TIME = {
+    "increase": "increase(tips)",
+    "sum_over": "sum_over(rain, '72h')",
+    "mean_over": "mean_over(level, '72h')",
+    "first": "first(radar, bubbler)",
 }
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "min": lambda *values: reduce(np.minimum, values),
-    "max": lambda *values: reduce(np.maximum, values),
-    "abs": np.abs,
-    "sqrt": np.sqrt,
-    "exp": _defined(np.exp),
-    "log": _defined(np.log),
-    "sin": np.sin,
-    "cos": np.cos,
-}
-_OVER_TIME = ("increase", "sum_over", "mean_over")
+"""The functions that look at more than one time, each with an example."""
 _AS_PRINTED = str.maketrans("−–×", "--*")
 """Signs as they are pasted from a calibration sheet."""
 _QUOTED = re.compile(r"`([^`]+)`")
@@ -64,7 +39,7 @@ class Step(NamedTuple):
     inputs: tuple[str, ...]
     """In the order in which the formula names them."""
     operation: str
-    """`arithmetic`, `increase`, `sum_over` or `mean_over`."""
+    """`arithmetic`, `increase`, `sum_over`, `mean_over` or `first`."""
     tree: ast.expr | None = None
     """Of arithmetic. Each name in it is one of `inputs`."""
     window: int = 0
@@ -107,9 +82,10 @@ class _Parser:
                 ast.Name("sum_over" | "mean_over" as name), [inner, ast.Constant(str(span))], []
             ):
                 step = Step("", (self._input(inner, depth + 1),), name, window=_window(span))
+            case ast.Call(ast.Name("first"), [_, _, *_] as choices, []):
+                step = Step("", tuple(self._input(each, depth + 1) for each in choices), "first")
             case ast.Call(ast.Name(name)) if name in _OVER_TIME:
-                example = "increase(tips)" if name == "increase" else f"{name}(rain, '72h')"
-                raise ValueError(f"write `{name}` like {example}")
+                raise ValueError(f"write `{name}` like {_OVER_TIME[name]}")
             case _:
                 tree, inputs = self._arithmetic(node, depth)
                 if not inputs:
@@ -133,7 +109,7 @@ class _Parser:
             case ast.Constant(value) if type(value) in (int, float):
                 # By way of text, as a huge whole number then becomes an infinity.
                 return ast.Constant(float(str(value))), []
-            case ast.Name() | ast.Call(ast.Name("increase" | "sum_over" | "mean_over")):
+            case ast.Name() | ast.Call(ast.Name("increase" | "sum_over" | "mean_over" | "first")):
                 name = self._input(node, depth + 1)
                 return ast.Name(name), [name]
             case ast.UnaryOp(operator, operand) if type(operator) in OPERATORS:

@@ -64,6 +64,11 @@ class LimitsConfig(RangeConfig):
         return self
 
     @property
+    def is_set(self) -> bool:
+        """Whether there is any limit."""
+        return bool(self.model_dump(exclude={"deadband", "per"}, exclude_none=True))
+
+    @property
     def levels(self) -> dict[str, float]:
         """The limits on the value that are set."""
         levels = {side: getattr(self, side) for side in ("low", "warn_low", "warn_high", "high")}

@@ -72,6 +72,24 @@ class StationConfig(Section):
         """The sensors that each formula names, in its order."""
         return {name: self._named(steps) for name, steps in self.formulas.items()}
 
+    @cached_property
+    def formula_inputs(self) -> frozenset[str]:
+        return frozenset(name for inputs in self.inputs.values() for name in inputs)
+
+    @cached_property
+    def sources(self) -> dict[str, list[str]]:
+        """For each derived sensor, the measured ones whose scans it follows, the main one first.
+
+        That is the one that its formula leads back to by first inputs, and any backups for it.
+        """
+        found: dict[str, list[str]] = {}
+        for steps in self.formulas.values():
+            for step in steps:
+                leading = step.inputs if step.operation == "first" else step.inputs[:1]
+                behind = (source for name in leading for source in found.get(name, [name]))
+                found[step.output] = list(dict.fromkeys(behind))
+        return {name: found[name] for name in self.formulas}
+
     def _named(self, steps: list[Step]) -> list[str]:
         by_output = {step.output: step for step in steps[:-1]}
 
@@ -121,7 +139,7 @@ class StationConfig(Section):
     @cached_property
     def feeders(self) -> frozenset[str]:
         """The sensors that only feed formulas, and so are not judged."""
-        fed = {name for inputs in self.inputs.values() for name in inputs} - self.loads
+        fed = self.formula_inputs - self.loads
         return frozenset(
             n for n in fed if not (self.sensors[n].explained_by or self.sensors[n].baseline)
         )

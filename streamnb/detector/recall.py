@@ -3,7 +3,6 @@
 That happens when one logger sends a backlog or a batch, or a hand reading is entered later.
 """
 
-from bisect import bisect_right
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from streamnb.config import StationConfig
 from streamnb.detector.loads import freshness, max_ages
 from streamnb.readings.block import BACKLOG, LIVE, Block, Floats, State, Timing
+from streamnb.readings.series import Series
 from streamnb.readings.times import SKEW
 from streamnb.readings.units import DAY, MINUTE
 
@@ -19,34 +19,30 @@ _SPACING, _MOST = 5 * MINUTE, 2016
 
 
 class _Past:
-    """One load's values, in order of time."""
+    """One load's values."""
 
     def __init__(self, max_age: float) -> None:
-        self.times: list[int] = []
-        self.values: list[float] = []
-        self._max_age = max_age
+        self.series, self._max_age = Series(), max_age
 
     def add(self, time: int, value: float) -> None:
-        times, values = self.times, self.values
-        while times and times[-1] > time + SKEW:  # its clock has stepped back
-            del times[-1], values[-1]
-        if not times or time // _SPACING > times[-1] // _SPACING:
-            times.append(time)
-            values.append(value)
-            del times[:-_MOST], values[:-_MOST]
+        series = self.series
+        series.delete(series.place(time + SKEW) + 1, series.size)  # its clock has stepped back
+        if time // _SPACING > series.newest // _SPACING:
+            series.put(time, value)
+            series.delete(0, series.size - _MOST)
 
     def has_passed(self, time: int) -> bool:
-        return bool(self.times) and self.times[0] <= time < self.times[-1] - SKEW
+        return time < self.series.newest - SKEW and self.series.place(time) >= 0
 
     def at(self, time: int) -> float:
         """The value that stood then, by the rule for a stale load; else NaN."""
-        if (place := bisect_right(self.times, time + MINUTE) - 1) < 0:
+        if (place := self.series.place(time + MINUTE)) < 0:
             return np.nan
-        third, second, last = ([0, 0, *self.times[max(place - 2, 0) : place + 1]])[-3:]
+        third, second, last = ([0, 0, *self.series.times[max(place - 2, 0) : place + 1]])[-3:]
         fresh = (time - last) / DAY <= freshness(
             self._max_age, (last - second) / DAY, (second - third) / DAY
         )
-        return self.values[place] if fresh else np.nan
+        return self.series.values[place] if fresh else np.nan
 
 
 class Recall:
@@ -57,13 +53,11 @@ class Recall:
         self._explains = np.array(explains, float)
 
     def state(self) -> State:
-        pasts = self._pasts.items()
-        return {n: [np.array(past.times, np.int64), np.array(past.values)] for n, past in pasts}
+        return {name: past.series.state() for name, past in self._pasts.items()}
 
     def restore(self, state: State, kept: Collection[str]) -> None:
         for name in self._pasts.keys() & state.keys() & set(kept):
-            past = self._pasts[name]
-            past.times, past.values = (column.tolist() for column in state[name])
+            self._pasts[name].series.restore(state[name])
 
     def advance(self, block: Block, timing: Timing) -> tuple[Floats, Timing]:
         """Each row's loads. A row that they have left behind joins the backlog, and gets them."""

@@ -23,10 +23,10 @@ from streamnb.history.reader import Reader
 from streamnb.history.records import check_size
 from streamnb.history.survey import Contents, Survey
 from streamnb.history.table import Table
-from streamnb.readings.block import LIVE, Timing
-from streamnb.readings.times import format_time
+from streamnb.readings.block import NEVER
+from streamnb.readings.times import LATEST, format_time
 from streamnb.readings.values import MISSING_CODES
-from streamnb.station import Derivation
+from streamnb.station import Derivation, Past, as_they_stand
 
 _FRAME = """\
 {about}
@@ -97,9 +97,8 @@ def draft_config(
     config = parse_config(text([], {}))
     (station,) = config.stations.values()
     time, values, *_ = Reader(paths, station, config.zone, options).readings
-    values, _ = Derivation(station).advance(
-        values, Timing(time, time, np.full(len(time), LIVE, np.int8))
-    )
+    past = Past([(NEVER, LATEST)], np.arange(len(time)), time, dict(enumerate(values.T)))
+    values = as_they_stand(station, time, values, lambda _: Derivation.of(station, past))
     columns = dict(zip(station.names, values.T, strict=True))
     gauges = {one: columns[_judged_as(one, derived)] for one in kinds if kinds[one] == "gauge"}
     proposals = propose(time, gauges)

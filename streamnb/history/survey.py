@@ -33,6 +33,8 @@ _MOVING = re.compile(r"settle|displ|disp|deform|strain|crack|press|head|stress")
 _BEARING = {"azimuth", "bearing", "heading", "direction", "dir", "compass"}
 _PROSE = {"note", "notes", "remark", "remarks", "comment", "comments", "observation", "text"}
 _ENOUGH = 20
+_RISES_A_DIP = 5
+"""A sensor that dips and recovers more often than once in so many rises is a noisy gauge."""
 _FEW_CODES = 12
 
 
@@ -71,10 +73,12 @@ class Survey:
 
     @property
     def _is_running_total(self) -> bool:
-        """Whether it only rises, apart from falling back towards zero when it is reset."""
+        """Whether it only rises, apart from resets towards zero and a few brief dips."""
         steps = np.diff(self._values)
         rises, falls = (steps > 0).sum(), (steps < 0).sum()
         resets = (self._values[1:] < self._values[:-1] / 2).sum()
+        dips = ((steps[:-1] < 0) & (self._values[2:] >= self._values[:-2])).sum()
+        falls -= min(dips, rises // _RISES_A_DIP, falls - resets)
         if self.low < 0 or resets < 0.9 * falls or rises < 4 + 2 * falls:
             return False
         if _MOVING.search(key(self.name)):

@@ -10,7 +10,7 @@ from streamnb.readings.block import STATUS_NAMES
 from streamnb.readings.times import format_time, format_times
 from streamnb.station import Verdicts
 
-_TIME_KEYS = ("time", "since", "ended", "until", "from", "to")
+_TIME_KEYS = ("time", "since", "ended", "last_breach", "until", "from", "to")
 
 
 def verdict_bodies(station: str, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
@@ -68,6 +68,8 @@ def describe_alarm(alarm: dict[str, Any], unit: str | None) -> str:
     said = ", ".join(
         f"{word} {x:.6g} {unit or ''}".rstrip() for word, x in numbers if x is not None
     )
+    if stale := alarm.get("stale_inputs"):
+        said += f", with the last known {' and '.join(stale)}"
     about = f" [{alarm['description']}]" if alarm.get("description") else ""
     return f"{alarm['sensor']}{about}: {alarm['cause']}" + f" ({said})" * bool(said)
 

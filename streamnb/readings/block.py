@@ -64,6 +64,9 @@ class Why:
     DERIVED: Final = 1 << 15  # its formula gave it, or failed to for one of the next two reasons
     MISSING_INPUT: Final = 1 << 16
     UNDEFINED: Final = 1 << 17  # as is a division by zero
+    UNCHECKED: Final = 1 << 18  # its action limits could not be checked; only alarms tell of this
+
+    OF_MODEL: Final = JUDGED | DEVIATES | WARMING_UP | STALE_LOAD | RECORD_LOAD | TREND
 
 
 class Block(NamedTuple):

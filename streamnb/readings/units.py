@@ -1,12 +1,13 @@
 """Durations, which are whole nanoseconds, and sizes."""
 
 import re
+from typing import Final
 
-SECOND = 10**9
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
-YEAR = 365 * DAY + 6 * HOUR
+SECOND: Final = 1_000_000_000
+MINUTE: Final = 60 * SECOND
+HOUR: Final = 60 * MINUTE
+DAY: Final = 24 * HOUR
+YEAR: Final = 365 * DAY + 6 * HOUR
 
 _DURATIONS = {"y": YEAR, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
 _DURATIONS |= {"ms": 10**6, "ns": 1, "min": MINUTE}

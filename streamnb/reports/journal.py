@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from streamnb.config import StationConfig
+from streamnb.readings.units import DAY
 from streamnb.reports.attendance import Attendance
 from streamnb.reports.traces import Traces, step_for
 from streamnb.store import Reread, StoredStation, Stretch
@@ -29,6 +30,7 @@ class Digest(NamedTuple):
 
     @classmethod
     def of(cls, config: StationConfig, part: Reread, step: int) -> Digest:
+        part = part.with_verdicts_at_values()
         traces = Traces.of(part.records.verdicts(config), part.time, part.values, step)
         return cls(traces, Attendance.of(part, config.names))
 
@@ -132,10 +134,12 @@ def _bases(station: StoredStation, stretches: list[Stretch]) -> Iterator[int]:
     """For each, a hash of all that can change what it shows."""
     config, amendments = station.config.stored, station.archive.amendments
     labels, corrections = amendments.given(), amendments.corrections()
+    formulas, reach = station.config.formulas, station.station.derivation.reach + DAY
     corrected = [seq for seq, _, _ in corrections]
     for numbers, first, last, _ in stretches:
         over = [x for x in labels if x.start <= last and x.stop > first]
-        # A formula may remember a value from any stretch before.
-        since = 0 if station.config.formulas else bisect_left(corrected, numbers.start)
-        within = corrections[since : bisect_left(corrected, numbers.stop)]
-        yield hash(repr((config, over, within)))
+        own = slice(bisect_left(corrected, numbers.start), bisect_left(corrected, numbers.stop))
+        # A formula may use a value of any stretch, even one that came later.
+        within = corrections if formulas else corrections[own]
+        near = station.archive.numbers(first - reach, last + reach) if formulas else None
+        yield hash(repr((config, over, within, near)))

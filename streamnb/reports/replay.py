@@ -3,10 +3,11 @@
 import time
 
 from streamnb.config import StationConfig
-from streamnb.readings.block import Block, Performance
+from streamnb.readings.block import Block, Floats, Performance
+from streamnb.readings.times import LATEST
 from streamnb.readings.units import DAY
 from streamnb.reports.scores import Scores
-from streamnb.station import AlarmKey, Station, Verdicts
+from streamnb.station import AlarmKey, Station, Verdicts, as_they_stand, scan_times
 
 
 class Replay:
@@ -25,10 +26,18 @@ class Replay:
         self.scores.add(verdicts.timing.time, block.label, verdicts.status, verdicts.alarm)
         return verdicts
 
+    def standing(self, block: Block, verdicts: Verdicts) -> Floats:
+        """A processed block's values, with those derived from all the readings so far."""
+        derivation = self._station.derivation
+        times = scan_times(block.time, verdicts.timing.time, self._now)
+        return as_they_stand(self.config, times, block.values, lambda _: derivation)
+
     def performance(self) -> dict[str, Performance]:
         return self._station.detector.performance()
 
     def active_alarms(self) -> list[AlarmKey]:
+        """At the end, when no more inputs will come."""
+        self._station.check_overdue(LATEST)
         return self._station.alarms.active()
 
 

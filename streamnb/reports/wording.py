@@ -13,6 +13,7 @@ CAUSE_WORDS = {
     "rate_of_change": "changing too fast",
     "above_warning": "above its warning limit",
     "below_warning": "below its warning limit",
+    "limit_unchecked": "its action limit cannot be checked",
     "trend": "slow trend",
     "record_load": "a load is beyond anything learned",
     "stale_load": "a load is missing or too old",

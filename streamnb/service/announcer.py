@@ -27,11 +27,14 @@ class Announcer:
     def is_current(self, name: str, now: int) -> bool:
         """Whether `announce` would find nothing to do."""
         station = self._registry[name]
-        return station.view(now) == self._announced.get(name) and not station.alarms.expired(now)
+        if station.alarms.expired(now) or station.station.has_overdue(now):
+            return False
+        return station.view(now) == self._announced.get(name)
 
     def announce(self, name: str, now: int, changes: Sequence[Change] = ()) -> None:
         """Audit each of `changes`, and publish the station's alarm whenever it differs."""
         station = self._registry.edit(name)
+        changes = [*changes, *station.check_overdue(now)]
         station.audit_alarms(now, changes)
         if expired := station.alarms.expired(now):
             station.alarms.unshelve(expired)

@@ -220,7 +220,7 @@ class Service:
         return True
 
     def _look_round(self) -> None:
-        """Notice what needs no message: silence, and shelves that have run out."""
+        """Notice what needs no message: silence, overdue inputs and shelves that have run out."""
         registry, announcer, now = self._registry, self._announcer, time.time_ns()
         self._round = self._round or deque(registry)
         names, deadline = [], time.monotonic() + _LOOK

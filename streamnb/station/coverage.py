@@ -1,18 +1,14 @@
 """Whether the dam itself is being watched: a thermometer alone must not make a station normal."""
 
 from collections import Counter
+from collections.abc import Collection
 
-import numpy as np
+from streamnb.config import SensorConfig, StationConfig
+from streamnb.readings.block import State, Why
+from streamnb.readings.series import MISSED, Series
+from streamnb.readings.units import MINUTE
+from streamnb.station.reading import Reading
 
-from streamnb.config import StationConfig
-from streamnb.readings.block import Floats, Mask, Times
-from streamnb.readings.columns import PerSensor, earlier, hold, selector
-from streamnb.readings.units import DAY, MINUTE
-
-MISSED = 3
-"""A sensor is overdue after this many of its usual intervals."""
-_LONG_AGO = -1e6
-"""In days."""
 _DEGREES = {"degc", "degf", "°c", "°f", "c", "f", "k", "celsius", "fahrenheit"}
 
 
@@ -36,42 +32,57 @@ def _in_degrees(unit: str | None) -> bool:
     return (unit or "").replace(" ", "").casefold() in _DEGREES
 
 
-class Coverage(PerSensor):
-    """Counted in days on the station's own clock, so that a replay finds what the service did."""
+class Instrument:
+    """It is timed by the station's own clock, so that a replay finds what the service did."""
 
-    SAVED = ("reports", "until")
+    def __init__(self, name: str, config: SensorConfig) -> None:
+        self.name = name
+        self.reports = Series()
+        """Values that come while that clock stands still, as a backlog's do, are one report."""
+        self.judged = False
+        """Whether its latest value was."""
+        self._silent_after = config.silent_after or 0
+        self._is_gauge = config.kind == "gauge"
 
+    def speaks_for_dam(self, clock: int) -> bool:
+        if not self.judged:
+            return False
+        age = clock - self.reports.newest
+        if self._silent_after:
+            return age <= self._silent_after
+        pace = self.reports.pace(self.reports.size - 1)
+        return not self._is_gauge or age <= max(MISSED * pace, MINUTE)
+
+
+class Coverage:
     def __init__(self, config: StationConfig) -> None:
-        super().__init__(dam_instruments(config))
-        self.columns = selector(self.names, config.names)
-        self.reports = np.full((len(self.names), 3), _LONG_AGO)
-        """The last moments at which each instrument gave a value."""
-        self.until = np.full(len(self.names), -np.inf)
-        """For how long its latest value, if that was judged, speaks for the dam."""
-        sensors = [config.sensors[name] for name in self.names]
-        self._given = np.array(
-            [s.silent_after or (np.nan if s.kind == "gauge" else np.inf) for s in sensors]
-        )
+        names = set(dam_instruments(config))
+        self.instruments = {
+            column: Instrument(name, config.sensors[name])
+            for column, name in enumerate(config.names)
+            if name in names
+        }
 
-    def advance(self, clock: Times, current: Mask, judged: Mask) -> Mask:
-        """The rows at which some dam instrument is being judged."""
-        days, current = clock[:, None] / DAY, current[:, self.columns]
-        moments = np.where(current, days, np.nan)
-        # Values that come together, as a logger's batch does, are one report.
-        moments[moments == hold(self.reports[:, -1], moments)[:-1]] = np.nan
-        (third, second, last), self.reports = earlier(self.reports, moments)
-        usual = _median(days - last, last - second, second - third)
-        allowed = np.maximum(MISSED * usual, MINUTE / DAY)
-        allowed = np.where(np.isnan(self._given), allowed, self._given / DAY)
-        until = np.where(judged[:, self.columns], days + allowed, -np.inf)
-        until = hold(self.until, np.where(current, until, np.nan))
-        self.until = until[-1].copy()
-        return np.asarray((until[1:] >= days).any(axis=1))
+    def state(self) -> State:
+        return {
+            each.name: [each.reports.state(), each.judged] for each in self.instruments.values()
+        }
 
-    def watched(self, clock: int) -> Mask:
-        watched: Mask = self.until >= clock / DAY
-        return watched
+    def restore(self, state: State, kept: Collection[str]) -> None:
+        for instrument in self.instruments.values():
+            if instrument.name in kept and instrument.name in state:
+                reports, instrument.judged = state[instrument.name]
+                instrument.reports.restore(reports)
 
-
-def _median(a: Floats, b: Floats, c: Floats) -> Floats:
-    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    def update(self, reading: Reading) -> bool:
+        """Gives whether some dam instrument is being judged."""
+        covered = False
+        for value in reading.values:
+            instrument = self.instruments.get(value.column)
+            if instrument is not None and value.in_verdict:
+                judged = value.why & Why.JUDGED != 0
+                covered = covered or judged
+                if value.current:
+                    instrument.reports.follow(reading.clock, value.number)
+                    instrument.judged = judged
+        return covered or any(x.speaks_for_dam(reading.clock) for x in self.instruments.values())

@@ -9,8 +9,9 @@ import numpy as np
 
 from streamnb.config import StationConfig
 from streamnb.detector import Detector
-from streamnb.readings.block import Block, Judgement, State, Timing, Why
+from streamnb.readings.block import UNLABELLED, Block, Judgement, Mask, State, Timing, Why
 from streamnb.readings.columns import selector
+from streamnb.station.screen import Screen
 
 _TO_FIND_A_ZERO = 3
 """Values of a new instrument. Their median withstands one that is taken while it settles."""
@@ -47,6 +48,9 @@ class Modelling:
         saved = state["detector"] if state else None
         self.detector = Detector(modelled, saved, forget=forget, label_delay=label_delay)
         self._names, self._columns = modelled.names, selector(modelled.names, config.names)
+        self._sources = Screen(config).sources
+        self._is_load = np.isin(config.names, [*config.loads])
+        self._is_response = np.isin(config.names, config.responses)
         self._whole = modelled.names == config.names
         found = {(n, t): x for n, t, x in (state["datums"] if state else ()) if n not in forget}
         self._afresh: list[tuple[int, int]] = []
@@ -63,8 +67,28 @@ class Modelling:
         datums = [[self._names[c], since, list(offsets)] for c, since, offsets in self._datums]
         return {"detector": self.detector.state(), "datums": datums}
 
-    def process(self, block: Block, timing: Timing) -> Judgement:
-        """Judge each row, then learn it if it is labelled. Missing values are NaN."""
+    def repeats_a_lesson(self, block: Block) -> Mask:
+        """The readings that tell nothing of a response but another value for a time it has had."""
+        again = block.conflict[:, self._sources]
+        news = self._is_response & ~again & ~np.isnan(block.values)
+        return np.asarray(again.any(axis=1) & ~news.any(axis=1))
+
+    def _lessons(self, block: Block, given: Block) -> Block:
+        """Loads apart, which still explain the values beside them, two kinds are not learned.
+
+        One is a value that conflicts, as a sensor's time teaches once. The other was given in a
+        reading whose label is only that of a scan which it completes.
+        """
+        borrowed = block.label != given.label
+        if not (block.conflict.any() or borrowed.any()):
+            return block
+        label = np.where(self.repeats_a_lesson(block), np.int8(UNLABELLED), block.label)
+        untaught = block.conflict[:, self._sources] | (borrowed[:, None] & ~np.isnan(given.values))
+        return block._replace(label=label, untaught=block.untaught | (untaught & ~self._is_load))
+
+    def process(self, block: Block, timing: Timing, given: Block) -> Judgement:
+        """Judge each row, then learn it if it is labelled. `given` has them as they came."""
+        block = self._lessons(block, given)
         own = block if self._whole else block.of_sensors(self._columns)
         if self._afresh or self._datums:
             judgement = Judgement.join(list(self._across_replacements(own, timing)))

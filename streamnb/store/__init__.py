@@ -2,6 +2,7 @@
 
 from streamnb.store.amendments import SpanLabel
 from streamnb.store.archive import StoredValue, Stretch
+from streamnb.store.corrections import correct_values
 from streamnb.store.database import FILE, CorruptError, DiskError, InUseError, Store
 from streamnb.store.hindsight import Reread
 from streamnb.store.labelling import reviewed_until
@@ -19,7 +20,7 @@ from streamnb.store.offline import (
 from streamnb.store.records import THINNED_NAMES, Column
 from streamnb.store.registry import NoStationError, StationRegistry
 from streamnb.store.requests import Request, Requests
-from streamnb.store.revisions import add_labels, correct_values, remove_labels, replace_instrument
+from streamnb.store.revisions import add_labels, remove_labels, replace_instrument
 from streamnb.store.steps import Chore, Steps, advance
 from streamnb.store.stored_station import StoredStation
 from streamnb.store.trail import AuditEntry, Episode, Trail

@@ -7,8 +7,8 @@ differs in a station's memory of time, health and alarms.
 import numpy as np
 
 from streamnb.readings.block import NEVER, State, Why
+from streamnb.readings.series import MISSED
 from streamnb.readings.units import DAY
-from streamnb.station import MISSED, Station
 from streamnb.store.database import CORRECTIONS, Store
 from streamnb.store.packing import pack, unpack
 from streamnb.store.setups import parsed
@@ -32,32 +32,49 @@ def from_format_1(store: Store) -> None:
 
 
 def _convert(snapshot: State) -> State:
-    config = parsed(snapshot["config"])
-    old, new = snapshot["station"], Station(config).state()
-    health, timeline = old["health"], old["timeline"]
-    new |= {"model": None, "p_alert": old["verdict"][0]}
-    new["timeline"] |= {key: timeline[key] for key in ("clock", "backfill")} | {
-        "watermark": timeline["mark"]
+    config, old = parsed(snapshot["config"]), snapshot["station"]
+    health, timeline, names = old["health"], old["timeline"], list(config.names)
+    never, zeros = np.full(len(names), NEVER), np.zeros(len(names), np.int64)
+    new = {
+        "sensors": {name: config.signature(name)[:2] for name in names},
+        "calibrations": {},
+        "model": None,
+        "p_alert": old["verdict"][0],
+        "derivation": {},
+        "limits": {name: [recent, recent] for name, recent in old["limits"].items()},
     }
-    new["timeline"] |= {"interval": float(timeline["step"]), "newest": old["newest"]}
-    new["limits"] = {name: [recent, recent] for name, recent in old["limits"].items()}
-
-    for part in (new["health"], new["health"]["newest"], new["health"]["arrived"]):
-        part |= {key: health[key] for key in part if key in health}
-    new["health"]["sending"] = health["pace"]
-    columns = [config.names.index(name) for name in new["coverage"]["names"]]
-    pace = health["pace"][columns] / DAY
-    last = (timeline["clock"] - timeline["mark"] + health["time"][columns].astype(float)) / DAY
-    new["coverage"]["reports"] = last[:, None] - pace[:, None] * [2, 1, 0]
-    judged = health["why"][columns] & Why.JUDGED > 0
-    new["coverage"]["until"] = np.where(judged, last + MISSED * pace, -np.inf)
+    new["timeline"] = {key: timeline[key] for key in ("clock", "backfill")} | {
+        "names": names,
+        "watermark": timeline["mark"],
+        "interval": timeline["step"],
+        "newest": old["newest"],
+        "previous": never,
+        "offset": zeros,
+        "leapt_from": never,
+    }
+    new["health"] = health | {
+        "names": names,
+        "newest": health,
+        "arrived": health,
+        "times": np.full((len(names), 4), np.nan),
+        "sending": health["pace"],
+        "wrong_clock": zeros > 0,
+        "reused": zeros,
+    }
+    pace = health["pace"] / DAY
+    last = (timeline["clock"] - timeline["mark"] + health["time"].astype(float)) / DAY
+    new["coverage"] = {
+        "names": names,
+        "reports": last[:, None] - pace[:, None] * [2, 1, 0],
+        "until": np.where(health["why"] & Why.JUDGED, last + MISSED * pace, -np.inf),
+    }
 
     # Which value held an alarm was not kept, so the sensor's latest stands in.
     panel = old["panel"]
     runs: dict[tuple[str, str], State]
     runs = {(a["sensor"], a["cause"]): {} for a in panel["alarms"] if a["ended"] is None}
     runs |= {(s, c): {"all": [count, since, since]} for s, c, count, since in panel["streaks"]}
-    new["alarms"] |= {"alarms": panel["alarms"], "shelves": panel["shelves"]}
+    new["alarms"] = {"alarms": panel["alarms"], "shelves": panel["shelves"], "debounces": []}
     for (sensor, cause), run in runs.items():
         time, heard = (int(health[key][config.names.index(sensor)]) for key in ("time", "heard"))
         debounce = {"runs": run, "holder": time, "not_after": min(time, heard)}

@@ -1,14 +1,16 @@
 """Stored readings as they were judged, beside what is now known of them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from streamnb.config import StationConfig
-from streamnb.readings.block import Codes, Floats, Times
-from streamnb.station import Derivation, Screen
-from streamnb.store.archive import CHUNK, VALUES_AT_ONCE, Archive
-from streamnb.store.checkpoints import Checkpoint, Checkpoints
-from streamnb.store.records import Records, dated, inside
+from streamnb.readings.block import Codes, Floats, Times, Why
+from streamnb.station import ONE_ROUND, Derivation, as_they_stand
+from streamnb.store.archive import Archive
+from streamnb.store.records import ABSENT, Records, dated, inside, scanned
+from streamnb.store.surroundings import Spans, Surroundings
 
 
 class Reread(NamedTuple):
@@ -32,34 +34,51 @@ class Reread(NamedTuple):
         own = None if self.own_labels is None else self.own_labels[rows]
         return Reread(self.records.take(rows), self.values[rows], own)
 
+    def with_verdicts_at_values(self) -> Reread:
+        """A derived value that awaited an input was judged in a later reading than its own."""
+        why, time = self.records.body["why"], scanned(self.records.head)
+        judged, present = why & Why.JUDGED > 0, ~np.isnan(self.values)
+        astray = judged & ~present & (why & Why.DERIVED > 0)
+        if not astray.any():
+            return self
+        body = self.records.body.copy()
+        for column in np.flatnonzero(astray.any(axis=0)):
+            (rows,), (homes,) = astray[:, column].nonzero(), present[:, column].nonzero()
+            if len(homes):
+                homes = homes[time[homes].argsort(kind="stable")]
+                halfway = time[homes[:-1]] + np.diff(time[homes]) // 2
+                homes = homes[halfway.searchsorted(time[rows])]
+                fits = (np.abs(time[homes] - time[rows]) <= ONE_ROUND) & ~judged[homes, column]
+                body[homes[fits], column] = body[rows[fits], column]
+                body[rows[fits], column] = ABSENT
+        return self._replace(records=self.records._replace(body=body))
 
-def reread(
-    config: StationConfig,
-    archive: Archive,
-    checkpoints: Checkpoints,
-    formulas_at: Callable[[Checkpoint], Derivation],
-    parts: Iterable[range],
-) -> Iterator[Reread]:
-    """A formula may have a memory, so it is run on from a checkpoint, or from the part before."""
-    ours, screen = len(config.names), Screen(config)
-    derivation, reached = None, -1
 
-    def as_they_stand(given: Records) -> Reread:
-        records, own = archive.amendments.amended(given)
-        values = records.block.values
-        if derivation:
-            raw = derivation.raw(values[:, :ours])
-            values[:, :ours], _ = derivation.advance(raw, records.timing)
-        else:
-            values[:, :ours] = screen.measured(values[:, :ours])
-        return Reread(given._replace(head=records.head, extras=records.extras), values, own)
+class _Results:
+    """A derivation that holds the stored readings around the times last asked for."""
 
+    def __init__(self, config: StationConfig, archive: Archive) -> None:
+        self._config, self._end = config, archive.end()
+        self._derivation = Derivation(config)
+        self._surroundings = Surroundings.of(archive, config, self._derivation)
+        self._spans: Spans = []
+
+    def holding(self, times: Times) -> Derivation:
+        spans = self._derivation.spans(times)
+        if not all(any(a <= start and stop <= b for a, b in self._spans) for start, stop in spans):
+            # A long window is read ahead by as much, or each part would read all of it again.
+            self._spans = [(start, stop + self._derivation.reach) for start, stop in spans]
+            past = self._surroundings.around(self._spans, self._end)
+            self._derivation = Derivation.of(self._config, past)
+        return self._derivation
+
+
+def reread(config: StationConfig, archive: Archive, parts: Iterable[range]) -> Iterator[Reread]:
+    """The archive has the config's columns first, and may have others after them."""
+    ours, results = len(config.names), _Results(config, archive)
     for part in parts:
-        if config.formulas:
-            if (checkpoint := checkpoints.before(part.start, with_model=False)).seq > reached:
-                derivation, reached = formulas_at(checkpoint), checkpoint.seq
-            while reached < part.start:
-                most = max(VALUES_AT_ONCE // ours, CHUNK)
-                reached = as_they_stand(archive.read_some(reached, part.start, most)).records.end
-            reached = part.stop
-        yield as_they_stand(archive.read(part.start, part.stop))
+        given = archive.read(part.start, part.stop)
+        records, own = archive.amendments.amended(given)
+        values, time = records.block.values, scanned(records.head)
+        values[:, :ours] = as_they_stand(config, time, values[:, :ours], results.holding)
+        yield Reread(given._replace(head=records.head, extras=records.extras), values, own)

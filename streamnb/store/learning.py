@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 
 from streamnb.config import StationConfig
 from streamnb.readings.block import STATUS_NAMES, Codes, State, confusion_of
-from streamnb.station import Station, with_own_labels
+from streamnb.station import Past, Station, with_own_labels
 from streamnb.store.archive import VALUES_AT_ONCE, Archive
 from streamnb.store.records import Records
 from streamnb.store.steps import Steps, in_background
+from streamnb.store.surroundings import past_for
 
 _PIECE_SECONDS = 0.2
 """A piece that is under way cannot be given up, so this is how long a stop may have to wait."""
@@ -65,8 +66,7 @@ class Twin:
 
     def learn(self, archive: Archive, stop: int) -> Steps[None]:
         """The next piece below `stop`. Its size follows its time, as readings differ in cost."""
-        records, own_labels = self._read(archive, stop)
-        seconds = yield from in_background(self._learn, records, own_labels)
+        seconds = yield from in_background(self._learn, *self._read(archive, stop))
         if seconds > _PIECE_SECONDS:
             self.piece = max(self.piece // 2, 1)
         elif 2 * seconds < _PIECE_SECONDS:
@@ -76,16 +76,17 @@ class Twin:
         while self.seq < stop:
             self._learn(*self._read(archive, stop))
 
-    def _read(self, archive: Archive, stop: int) -> tuple[Records, Codes | None]:
+    def _read(self, archive: Archive, stop: int) -> tuple[Records, Codes | None, Past]:
         stored = archive.read_some(self.seq, stop, self.piece)
+        past = past_for(self.station, stored.block, archive, self.seq)
         self.seq = stored.end
-        return archive.amendments.amended(stored)
+        return *archive.amendments.amended(stored), past
 
-    def _learn(self, records: Records, own_labels: Codes | None) -> float:
+    def _learn(self, records: Records, own_labels: Codes | None, past: Past) -> float:
         start, head, block = time.thread_time(), records.head, records.block
         if own_labels is not None:
             block = with_own_labels(self.station.config, block, own_labels)
-        self.station.process(block, head["received"])
+        self.station.process(block, head["received"], None, past)
         self.confusion += confusion_of(head["label"], head["status"])[:2]
         return time.thread_time() - start
 

@@ -13,6 +13,7 @@ from streamnb.config import Config
 from streamnb.errors import StreamnbError
 from streamnb.payloads import alarms_body, with_dates
 from streamnb.readings.block import STATUS_NAMES, Block
+from streamnb.readings.times import LATEST
 from streamnb.station import AlarmKey, Change, Station
 from streamnb.store.database import FILE, FORMAT, Store
 from streamnb.store.learning import counts_of
@@ -48,6 +49,7 @@ def train_station(
             with registry.commit():
                 # Readings from files tell nothing of the loggers now.
                 registry.edit(name).station.end_history()
+                station.audit_alarms(time.time_ns(), station.check_overdue(LATEST))
                 advance(station.checkpoint(), math.inf)
                 station.audit(time.time_ns(), "train", "streamnb", counts)
         return counts, station.alarms.active()

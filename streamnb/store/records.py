@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from streamnb.config import StationConfig
 from streamnb.readings.block import BACKLOG, LEAP, LIVE, Block, Judgement, Mask, Times, Timing, Why
 from streamnb.readings.units import DAY, HOUR, YEAR
-from streamnb.station import Verdicts
+from streamnb.station import Verdicts, scan_times
 
 HEAD = np.dtype(
     [
@@ -55,6 +55,11 @@ def columns_of(config: StationConfig) -> list[Column]:
 def dated(head: NDArray[Any]) -> Times:
     """The times by which labels and exports find readings: their own, unless a year or more off."""
     return np.where(np.abs(head["time"] - head["believed"]) > YEAR, head["believed"], head["time"])
+
+
+def scanned(head: NDArray[Any]) -> Times:
+    """The times by which formulas join readings."""
+    return np.asarray(scan_times(head["time"], head["believed"], head["received"]))
 
 
 def inside(head: NDArray[Any], start: int, stop: int) -> Mask:

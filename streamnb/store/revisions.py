@@ -3,13 +3,12 @@
 import logging
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from streamnb.config import StationConfig
 from streamnb.readings.times import format_time
 from streamnb.station import Replacement
 from streamnb.store.amendments import SpanLabel
-from streamnb.store.archive import StoredValue
 from streamnb.store.labelling import Effect, effect_of
 from streamnb.store.learning import Twin, to_relearn
 from streamnb.store.records import dated
@@ -46,16 +45,6 @@ def _first_under(station: StoredStation, labels: Sequence[SpanLabel]) -> int:
     if not labels:
         return station.seq
     return station.archive.numbers(min(x.start for x in labels), max(x.stop for x in labels)).start
-
-
-def correct_values(station: StoredStation, values: Iterable[tuple[str, StoredValue]]) -> None:
-    """Put other values in place of some sensors' stored ones."""
-    sensors, first = set(), station.seq
-    for sensor, (seq, value) in values:
-        station.archive.amendments.add_correction(seq, sensor, value)
-        sensors.add(sensor)
-        first = min(first, seq)
-    station.invalidate(first, station.config.dependents(sensors))
 
 
 def replace_instrument(station: StoredStation, replacement: Replacement) -> Steps[None]:

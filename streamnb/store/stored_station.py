@@ -16,9 +16,9 @@ import numpy as np
 from streamnb.config import StationConfig, StoreConfig
 from streamnb.payloads import with_dates
 from streamnb.readings.block import NEVER, UNLABELLED, Block, Judgement, Mask, State, confusion_of
-from streamnb.station import Alarms, Change, Derivation, Repeats, Station, Verdicts
+from streamnb.station import Alarms, Change, Repeats, Station, Verdicts
 from streamnb.store.archive import CHUNK, VALUES_AT_ONCE, Archive
-from streamnb.store.checkpoints import Checkpoint, Checkpoints, Encoded
+from streamnb.store.checkpoints import Checkpoints, Encoded
 from streamnb.store.database import Store
 from streamnb.store.hindsight import Reread, reread
 from streamnb.store.learning import Relearning, Twin, counts_of
@@ -26,6 +26,7 @@ from streamnb.store.records import Records, columns_of
 from streamnb.store.retention import Retention
 from streamnb.store.setups import Setup
 from streamnb.store.steps import Steps, in_background
+from streamnb.store.surroundings import past_for
 from streamnb.store.trail import AuditEntry, read_entry
 
 log = logging.getLogger(__name__)
@@ -93,7 +94,9 @@ class StoredStation:
                 self.retention.note_arrivals(tail.head["received"][state["seq"] - newest.seq :])
             self._writes = _TAIL_WRITES  # this process has to run it, so the next need not
         self._successor: _Successor | None = None
-        self._resume = partial(_resume, self.setup, saved, tail, state, self.has_model)
+        self._resume = partial(
+            _resume, self.setup, saved, tail, state, self.archive, self.has_model
+        )
 
     @classmethod
     def create(
@@ -210,39 +213,40 @@ class StoredStation:
         if (too_old := self.forgotten(block)).any():  # they may have been learned before
             block = block._replace(label=np.where(too_old, UNLABELLED, block.label))
         known = None if self.has_model else Judgement.withheld(block)
-        refits = self.station.refits
-        verdicts = self.station.process(block, received, known)
+        refits = self.station.detector.refits
+        past = past_for(self.station, block, self.archive, self.seq)
+        verdicts = self.station.process(block, received, known, past)
         records = Records.of(block, verdicts, received, self.seq)
         self.retention.note_arrivals(records.head["received"])
         self.archive.append(records, self.retention.age)
         self.seq = records.end
         self.confusion += confusion_of(block.label, verdicts.status)[:2]
         self._writes += 1
-        self._refits += self.station.refits - refits
+        self._refits += self.station.detector.refits - refits
         if self.relearning.owed:  # a restart might judge these by another model
             self.save()
         return Taken(verdicts, new, int(too_old.sum()))
 
     def foresee(self, block: Block, received: int) -> Verdicts:
         """For a reader: the verdicts that readings would get. Only this copy takes them in."""
-        return self.station.process(block, received)
+        past = past_for(self.station, block, self.archive, self.seq)
+        return self.station.process(block, received, None, past)
+
+    def check_overdue(self, now: int) -> list[Change]:
+        """Hold to their limits the scans that have waited too long for an input of a formula."""
+        if not self.station.has_overdue(now):
+            return []
+        changes = self.station.check_overdue(now)
+        self.save()
+        return changes
 
     def history(self, parts: Iterable[range], archive: Archive | None = None) -> Iterator[Reread]:
         """The readings of each of some ascending ranges of `seq`, as given and as they stand."""
-        return self._reread(self.config, archive or self.archive, parts)
+        return reread(self.config, archive or self.archive, parts)
 
     def history_of(self, config: StationConfig, parts: Iterable[range]) -> Iterator[Reread]:
         """Quicker than `history`: of only the sensors in `config`, which is a part of its own."""
-        return self._reread(config, self.archive.with_columns(columns_of(config)), parts)
-
-    def _reread(
-        self, config: StationConfig, archive: Archive, parts: Iterable[range]
-    ) -> Iterator[Reread]:
-        def formulas_at(checkpoint: Checkpoint) -> Derivation:
-            saved = self.checkpoints.load(checkpoint, with_model=False)
-            return Setup(config, [], self.setup.named_units).restore(saved).derivation
-
-        return reread(config, archive, self.checkpoints, formulas_at, parts)
+        return reread(config, self.archive.with_columns(columns_of(config)), parts)
 
     def invalidate(self, seq: int, amended: Iterable[str] = ()) -> None:
         """What was learned from the reading `seq` onwards is to be learned again."""
@@ -265,17 +269,18 @@ class StoredStation:
         if not successor or successor.setup != setup.state():
             return setup.restore(self.saved())
         if self.seq > successor.seq:
-            _rerun(successor.station, self.archive.read(successor.seq, self.seq), self.has_model)
+            tail = self.archive.read(successor.seq, self.seq)
+            _rerun(successor.station, tail, self.archive, self.has_model)
         return successor.station
 
     def set_up(self, setup: Setup, replaced: Iterable[str] = ()) -> None:
         """Carry on under `setup`, with the alarms as they are."""
         self.archive = self.archive.with_columns(columns_of(setup.config))
         self.archive.name_units()
-        station, were_active = self._succeed(setup), self.alarms.active()
+        were_active, station = self.alarms.active(), self._succeed(setup)
         station.alarms.restore(self.alarms.state(), station.watermark)
         for sensor in replaced:
-            station.alarms.end(sensor, station.watermark)
+            station.alarms.dismiss(sensor, station.watermark, station.latest)
         self.setup, self.station = setup, station
         self.relearning.start_again()  # a twin would hand over the old limits
         self._repeats = Repeats(self.config)
@@ -295,21 +300,28 @@ class StoredStation:
 
 
 def _resume(
-    setup: Setup, saved: State, tail: Records | None, state: State, has_model: bool
+    setup: Setup,
+    saved: State,
+    tail: Records | None,
+    state: State,
+    archive: Archive,
+    has_model: bool,
 ) -> Station:
     """A checkpoint's station after the readings since, and what commands did to its alarms."""
     station = setup.restore(saved)
     if tail is not None:
-        _rerun(station, tail.take(tail.head["seq"] < state["seq"]), has_model)
+        _rerun(station, tail.take(tail.head["seq"] < state["seq"]), archive, has_model)
     if state["alarms"]:
         station.alarms.restore(state["alarms"], station.watermark)
     if tail is not None:
-        _rerun(station, tail.take(tail.head["seq"] >= state["seq"]), has_model)
+        _rerun(station, tail.take(tail.head["seq"] >= state["seq"]), archive, has_model)
     return station
 
 
-def _rerun(station: Station, records: Records, has_model: bool) -> None:
+def _rerun(station: Station, records: Records, archive: Archive, has_model: bool) -> None:
     """With no model, the stored verdicts stand."""
     if len(records.head):
         known = None if has_model else records.judgement
-        station.process(records.block, records.head["received"], known)
+        block, head = records.block, records.head
+        past = past_for(station, block, archive, int(head["seq"][0]))
+        station.process(block, head["received"], known, past)

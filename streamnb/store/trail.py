@@ -52,6 +52,10 @@ class Episode:
     ended: int | None = None
     answers: list[AuditEntry] = field(default_factory=list)
     """Its acknowledgement and its shelves."""
+    last_breach: int | None = None
+    """The time of the newest value behind it, if that was recorded at its end."""
+    corrected: bool = False
+    """Whether the value that raised it has since been corrected, or worked out anew."""
 
     @property
     def kind(self) -> str:
@@ -133,6 +137,8 @@ class Trail:
             self._spans[entry.number] = span
         if entry.event == "undo" and (undone := self.entries.get(entry.detail["entry"])):
             undone.undone = True
+        if entry.event in ("correct", "undo"):
+            self._follow_correction(entry.detail)
         if entry.event == "reset":  # format 1 had no entry for the alarms that it ends
             sensor, since = entry.detail["sensor"], self._spans[entry.number][0]
             for key in [key for key in self._active if key[0] == sensor]:
@@ -142,14 +148,38 @@ class Trail:
         detail = entry.detail
         key = detail["sensor"], detail["cause"]
         if entry.event == "alarm_cleared":
-            self._about[entry.number] = self._end(key, _time(detail, "ended") or entry.time)
+            ended = self._about[entry.number] = self._end(key, _time(detail, "ended") or entry.time)
+            for episode in ended:
+                episode.last_breach = _time(detail, "last_breach")
+            if detail.get("corrected"):
+                self._void(key, _time(detail, "since"))
             return
         episode = Episode(*key, _time(detail, "since") or entry.time, entry)
-        self._end(key, episode.since)
+        if (earlier := self._active.get(key)) is not None:
+            self._end(key, earlier.since if earlier.corrected else episode.since)
         self._active[key] = episode
         self.episodes.append(episode)
         self._waiting[key].append(episode)
         self._about[entry.number] = [episode]
+
+    def _void(self, key: AlarmKey, since: int | None) -> None:
+        for episode in reversed(self.episodes):
+            if (episode.sensor, episode.cause) == key and episode.since == since:
+                episode.corrected, episode.ended = True, since
+                return
+
+    def _follow_correction(self, detail: dict[str, Any]) -> None:
+        """An alarm that only the wrong values raised and held lasted no time."""
+        runs = detail.get("unbroken", [])
+        if "sensor" in detail:
+            runs.append([detail["sensor"], "deviation", detail["time"], detail["time"]])
+        for sensor, cause, *ends in runs:
+            first, last = (parse_time(end, UTC) for end in ends)
+            for each in self.episodes:
+                if (each.sensor, each.cause) == (sensor, cause) and first <= each.since <= last:
+                    each.corrected = True
+                    if each.ended is not None and (each.last_breach or first) <= last:
+                        each.ended = each.since
 
     def _end(self, key: AlarmKey, time: int) -> list[Episode]:
         if (episode := self._active.pop(key, None)) is None:

@@ -27,12 +27,7 @@ pages.add_app_template_global(can_undo)
 
 _ROWS_A_PAGE = 50
 _LATEST_CHANGES = 5
-_FIELDS = {
-    "ack": ("sensor",),
-    "shelve": ("sensor", "for"),
-    "unshelve": ("sensor",),
-    "undo": ("entry",),
-}
+_FIELDS = {"ack": (), "shelve": ("for",), "unshelve": ("sensor",), "undo": ("entry",)}
 """The commands that are sent just as their forms have them."""
 
 
@@ -67,7 +62,10 @@ def command() -> ResponseReturnValue:
     if (verb := request.form.get("command")) not in _FIELDS:
         abort(400, "That is not a command of this form.")
     fields = {key: request.form.get(key) or None for key in _FIELDS[verb]}
-    return act(asked_station(), {"command": verb} | fields)
+    # Only the alarms that the page showed are answered, whatever has been raised since.
+    ids = request.form.getlist("alarm", int)
+    alarms = {"alarms": ids} if ids or verb in ("ack", "shelve") else {}
+    return act(asked_station(), {"command": verb} | fields | alarms)
 
 
 @pages.get("/report")

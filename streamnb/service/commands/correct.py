@@ -6,7 +6,7 @@ from streamnb.readings.times import format_time
 from streamnb.readings.values import parse_value
 from streamnb.service.commands.base import Command, Occasion, RefusedError, Sensor, Time
 from streamnb.station import finite
-from streamnb.store import StoredStation, StoredValue, correct_values
+from streamnb.store import Steps, StoredStation, StoredValue, correct_values
 
 
 class Correct(Command):
@@ -15,7 +15,7 @@ class Correct(Command):
     value: object = None
     withdraw: bool = False
 
-    def run(self, occasion: Occasion) -> str:
+    def steps(self, occasion: Occasion) -> Steps[str]:
         station = occasion.station
         new, at = self._number(station), format_time(self.time)
         stored = station.archive.values_at(self.sensor, self.time)
@@ -30,14 +30,14 @@ class Correct(Command):
             return f"{self.sensor} at {at} is " + (
                 "withdrawn already" if self.withdraw else f"{new:.15g} already"
             )
-        correct_values(station, [(self.sensor, each) for each in right])
+        effect = yield from correct_values(station, [(self.sensor, each) for each in right])
         detail = {
             "sensor": self.sensor,
             "time": self.time,
             "old": list(map(finite, old)),
             "new": finite(new),
         }
-        self.audit(occasion, "correct", detail)
+        self.audit(occasion, "correct", detail | effect)
         was = ", ".join(f"{value:.15g}" for value in old) or "withdrawn"
         return f"{self.sensor} at {at} was {was}, and is " + (
             "withdrawn" if self.withdraw else f"now {new:.15g}"

@@ -54,6 +54,8 @@ class Import(Command):
             tally["rows"] = start + size
             if start + size < len(times):
                 yield None
+        # An operator's readings are all that there are, so no limit waits for another input.
+        station.audit_alarms(occasion.now, station.check_overdue(LATEST))
         if taken := sum(tally.get(status, 0) for status in STATUS_NAMES):
             span = {key: tally[key] for key in ("from", "to", "seq")}
             self.audit(occasion, "import", span | {"readings": taken})
@@ -78,7 +80,7 @@ class Import(Command):
         if conflicts := tally["conflicts"]:
             parts.append(f"{conflicts} differ from a stored value of their time, so `correct` one")
         if lacking := tally["lacking"]:
-            parts.append(f"{lacking} lack an input of a formula, so its limits were NOT checked")
+            parts.append(f"{lacking} lack an input of a formula, so the model did NOT judge it")
         if repeats := len(self.readings.time) - taken:
             parts.append(f"{repeats} were stored already")
         if active := occasion.station.alarms.active():

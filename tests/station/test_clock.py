@@ -1,19 +1,30 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from streamnb.station.clock import Timeline
+from streamnb.station.reading import Reading, Value
 
 from streamnb.demo import simulate
-from streamnb.readings.block import BACKLOG, LEAP, LIVE, UNLABELLED, Block
+from streamnb.readings.block import BACKLOG, LEAP, LIVE, UNLABELLED, Block, Timing
 from streamnb.readings.units import DAY, HOUR, MINUTE, SECOND, YEAR
 from streamnb.station import Station
-from streamnb.station.timeline import Timeline
 from tests.stations import NOW, START, block, station_config
 
 
 def place(rows, now=NOW, names="ab"):
-    """Rows are (sensors, time). Gives the timing, the order and the timeline."""
-    timeline, time = Timeline(names), np.array([time for _, time in rows])
-    present = np.array([[name in sensors for name in names] for sensors, _ in rows])
-    return *timeline.place(time, present, np.full(len(time), now)), timeline
+    """Rows are (sensors, time). Gives the timing, the values' marks and the timeline."""
+    timeline, readings = Timeline(names), []
+    late, wrong_clock = np.zeros((2, len(rows), len(names)), bool)
+    for row, (sensors, time) in enumerate(rows):
+        readings.append(reading := Reading(row, time, now, UNLABELLED))
+        reading.values = [Value(names.index(name), 0.0, 0, time, now) for name in sensors]
+        timeline.update(reading)
+        for value in reading.values:
+            late[row, value.column], wrong_clock[row, value.column] = value.late, value.wrong_clock
+    timing = Timing(*np.array([(x.time, x.clock, x.lane) for x in readings]).T)
+    gaps = [reading.gap for reading in readings if reading.gap]
+    return timing, SimpleNamespace(late=late, wrong_clock=wrong_clock, gaps=gaps), timeline
 
 
 def hourly(sensors, hours, error=0):
