@@ -16,6 +16,7 @@ import random
 import sys
 import tempfile
 import time
+from collections import Counter
 from datetime import UTC
 from itertools import islice
 from pathlib import Path
@@ -64,9 +65,22 @@ def send_round(client, rows, chance):
     return labels
 
 
+def upset(luck, service, broker):
+    """Perhaps kill the service or restart the broker. Gives which."""
+    if luck < 0.15:
+        service.kill()
+        service.start()
+        return "kill"
+    if luck < 0.2:
+        broker.stop()
+        broker.start()
+        return "restart"
+    return None
+
+
 def soak(folder, total):
     chance, stream, seen, late = random.Random(0), workload.readings(total), set(), []
-    kills = restarts = 0
+    upsets = Counter()
     memory, sizes = [], []
     store, sent, corrections = {"store": {"max_size": f"{CAP}B"}}, 0, []
     old, config = workload.config(formulas=0) | store, workload.config() | store
@@ -106,14 +120,7 @@ def soak(folder, total):
             late = labels
             client.send("soak/sync", b"").wait_for_publish()
             time.sleep(chance.random() / 10)
-            if (luck := chance.random()) < 0.15:
-                service.kill()
-                service.start()
-                kills += 1
-            elif luck < 0.2:
-                broker.stop()
-                broker.start()
-                restarts += 1
+            upsets[upset(chance.random(), service, broker)] += 1
             times = [parse_time(row["time"], settings.zone) for row in rows]
             values = [[row.get(name, math.nan) for name in calm.config.names] for row in rows]
             calm.process(
@@ -133,7 +140,7 @@ def soak(folder, total):
     assert max(sizes) <= CAP
     half = len(memory) // 2
     print(
-        f"{sent:,} readings, {kills} kills, {restarts} broker restarts: each judged, learned once;"
+        f"{sent:,} readings, {upsets['kill']} kills, {upsets['restart']} broker restarts: each judged, learned once;"
     )
     print("the model equals an undisturbed one bit for bit.")
     first, second = max(memory[:half]), max(memory[half:])

@@ -126,18 +126,22 @@ class _Parser:
                     )
                 arguments, inputs = self._operands(arguments, depth)
                 return ast.Call(function, arguments, []), inputs
-            case ast.Call(ast.Name(name), _, []):
-                hint = suggest(name, [*FUNCTIONS, *_OVER_TIME])
-                raise ValueError(f"{name!r} is not a function here; {hint}")
-            case ast.BinOp(_, ast.BitXor()):
-                raise ValueError("write a power with **, not ^")
-            case ast.Tuple():
-                raise ValueError("has a stray comma; write decimals with a point")
-        raise ValueError(f"has something that is not allowed; {_ALLOWED}")
+        raise ValueError(_why_not_allowed(node))
 
     def _operands(self, nodes: list[ast.expr], depth: int) -> tuple[list[ast.expr], list[str]]:
         parts = [self._arithmetic(node, depth + 1) for node in nodes]
         return [tree for tree, _ in parts], [name for _, inputs in parts for name in inputs]
+
+
+def _why_not_allowed(node: ast.expr) -> str:
+    match node:
+        case ast.Call(ast.Name(name), _, []):
+            return f"{name!r} is not a function here; {suggest(name, [*FUNCTIONS, *_OVER_TIME])}"
+        case ast.BinOp(_, ast.BitXor()):
+            return "write a power with **, not ^"
+        case ast.Tuple():
+            return "has a stray comma; write decimals with a point"
+    return f"has something that is not allowed; {_ALLOWED}"
 
 
 def _window(text: str) -> int:

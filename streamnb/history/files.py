@@ -220,6 +220,17 @@ def _cell(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def _json_items(line: str) -> list[object]:
+    """What one line holds. None stands for text that is not JSON."""
+    if not (text := line.strip().removesuffix(",")):
+        return []
+    try:
+        data = from_json(text)
+    except ValueError:
+        return [None]
+    return data if isinstance(data, list) else [data]
+
+
 def _json_lines(lines: pl.DataFrame, count: Callable[[str, pl.Series], None]) -> CsvRecords:
     """The keys become a header on line 0. Any line may bring a new one."""
     names: list[str] = []
@@ -228,13 +239,7 @@ def _json_lines(lines: pl.DataFrame, count: Callable[[str, pl.Series], None]) ->
 
     def rows() -> Iterator[Row]:
         for line, text in lines.iter_rows():
-            if not (text := text.strip().removesuffix(",")):
-                continue
-            try:
-                data = from_json(text)
-            except ValueError:
-                data = None
-            for item in data if isinstance(data, list) else [data]:
+            for item in _json_items(text):
                 if not isinstance(item, dict):
                     junk.append(line)
                     continue

@@ -191,16 +191,19 @@ def _score(cells: list[str], anchor: int, options: Options) -> float:
     return names + (1.25 if key(time) in PLAIN_NAMES else 0.75)
 
 
+def _width(header: list[str], sample: list[list[str]]) -> int:
+    """The number of columns, less any at the end that have neither a name nor a value."""
+    width = len(header)
+    while width and not header[width - 1] and not any(any(c[width - 1 :]) for c in sample):
+        width -= 1
+    return width
+
+
 def _headers(
     rows: list[Row], top: int, start: int, sample: list[list[str]]
 ) -> tuple[list[str], list[str], set[int]]:
     """Each column's header and unit, and the rows that these came from."""
-    width = len(rows[top][1])
-    if all(not any(cells[width:]) for cells in sample):
-        while (
-            width and not rows[top][1][width - 1] and not any(any(c[width - 1 :]) for c in sample)
-        ):
-            width -= 1
+    width = _width(rows[top][1], sample)
 
     def padded(index: int) -> list[str]:
         return [tidy(cell) for cell in (rows[index][1] + [""] * width)[:width]]
@@ -212,11 +215,10 @@ def _headers(
             units = [cell.strip("()[]") if cell != "-" else "" for cell in padded(index)]
             used |= set(range(start)) if campbell else {index}
             break
-    for index in range(1, top):  # Solinst loggers list each channel with `UNIT: cm` below it.
-        if (line := padded(index)[0]).upper().startswith("UNIT:"):
-            for column, header in enumerate(headers):
-                if header == padded(index - 1)[0]:
-                    units[column] = line[5:].strip()
+    # Solinst loggers list each channel with `UNIT: cm` below it.
+    above = [padded(index)[0] for index in range(top)] if top > 1 else []
+    listed = {name: x[5:].strip() for name, x in pairwise(above) if x.upper().startswith("UNIT:")}
+    units = [listed.get(header, unit) for header, unit in zip(headers, units, strict=True)]
     repeated = {header for header, count in Counter(headers).items() if count > 1} | {""}
     if top and rows[top - 1][0] == rows[top][0] - 1 and sum(map(bool, padded(top - 1))) > 1:
         group = ""  # A name above several columns tells apart those with one name.

@@ -68,44 +68,10 @@ class Mapper:
                 cause = f'{quote(item)} is not a reading; send an object like {{"level": 412.4}}'
                 faults.append(Mistake(row, "bad_shape", None, cause))
                 continue
-            time = label = extras = None
-            values, others = self._blank.copy(), []
-            # The service's hot path: what needs no conversion costs no call.
-            for key, value in item.items():
-                if type(value) is float and _MIN_VALUE <= value <= MAX_VALUE and key in as_sent:
-                    values[as_sent[key]] = value
-                elif key == "time":
-                    time = value
-                elif key == "label":
-                    label = value
-                elif type(value) is int and _MIN_VALUE <= value <= MAX_VALUE and key in as_sent:
-                    values[as_sent[key]] = float(value)
-                else:
-                    others.append(key)
-            for key in others:
-                value, folded = item[key], key.strip().casefold()
-                name = self._spellings.get(folded)
-                if folded == "time" and time is None:
-                    time = value
-                elif folded == "label" and label is None:
-                    label = value
-                elif name is None and folded not in _OWN_KEYS:
-                    faults.append(Mistake(row, "unknown_key", key, _Unknown(key, self._names)))
-                elif name is None or not isnan(values[self._columns[name]]):
-                    faults.append(
-                        Mistake(row, "bad_value", key, "repeats another key; send it once")
-                    )
-                else:
-                    feed = feeds.get(name) if feeds else None
-                    try:
-                        number, extra = _convert(value, self.sensors[name], feed)
-                    except ValueError as error:
-                        faults.append(Mistake(row, "bad_value", key, str(error)))
-                        continue
-                    values[self._columns[name]] = number
-                    if extra is not None:
-                        extras = extras or {}
-                        extras[name] = extra
+            values, others = self._numbers(item, as_sent)
+            time, label, extras = item.get("time"), item.get("label"), None
+            if others:
+                time, label, extras = self._other_keys(row, item, others, values, feeds, faults)
             try:
                 time = None if time is None else parse_time(time, zone, near)
             except ValueError as error:
@@ -119,6 +85,53 @@ class Mapper:
             readings.append((time, values, label, extras))
             near = time or near
         return readings, faults
+
+    def _numbers(
+        self, item: dict[str, Any], as_sent: dict[str, int]
+    ) -> tuple[list[float], list[str]]:
+        """The service's hot path: the values that need no conversion, and the keys that do."""
+        values, others = self._blank.copy(), []
+        for key, value in item.items():
+            if type(value) is float and _MIN_VALUE <= value <= MAX_VALUE and key in as_sent:
+                values[as_sent[key]] = value
+            elif type(value) is int and _MIN_VALUE <= value <= MAX_VALUE and key in as_sent:
+                values[as_sent[key]] = float(value)
+            elif key not in _OWN_KEYS:
+                others.append(key)
+        return values, others
+
+    def _other_keys(
+        self,
+        row: int,
+        item: dict[str, Any],
+        keys: list[str],
+        values: list[float],
+        feeds: Mapping[str, FeedConfig] | None,
+        faults: list[Mistake],
+    ) -> tuple[Any, Any, dict[str, Any] | None]:
+        """Adds to `values` and `faults`. Gives the time and the label as sent, and any extras."""
+        time, label, extras = item.get("time"), item.get("label"), {}
+        for key in keys:
+            value, folded = item[key], key.strip().casefold()
+            name = self._spellings.get(folded)
+            if folded == "time" and time is None:
+                time = value
+            elif folded == "label" and label is None:
+                label = value
+            elif name is None and folded not in _OWN_KEYS:
+                faults.append(Mistake(row, "unknown_key", key, _Unknown(key, self._names)))
+            elif name is None or not isnan(values[self._columns[name]]):
+                faults.append(Mistake(row, "bad_value", key, "repeats another key; send it once"))
+            else:
+                feed = feeds.get(name) if feeds else None
+                try:
+                    values[self._columns[name]], extra = _convert(value, self.sensors[name], feed)
+                except ValueError as error:
+                    faults.append(Mistake(row, "bad_value", key, str(error)))
+                    continue
+                if extra is not None:
+                    extras[name] = extra
+        return time, label, extras or None
 
 
 def _convert(raw: object, sensor: SensorConfig, feed: FeedConfig | None) -> tuple[float, Extra]:

@@ -88,24 +88,28 @@ class Dispatch:
             return
         blamed, self._near = named or NO_STATION, self._payload.received
         try:
-            if (records := self._cut(rule, blamed)) is None:
-                cause = f"the message has no {quote(rule.records)}"
-                self._unfed[rule.index] = blamed, cause
-                return
-            for name in where:
-                if None in records.index(name):
-                    cause = f"the message has no {quote(name)} for `where` to test"
-                    self._unfed.setdefault(rule.index, (blamed, cause))
-            for scope in records.select(where, captures):
-                if empty := rule.why_empty(scope):
-                    self._unfed.setdefault(rule.index, (blamed, empty))
-                else:
-                    self._map(rule, scope)
+            self._feed_records(rule, where, captures, blamed)
         except PayloadError as error:
             self._problems.add(blamed, error.reason, "", error)
             if error.reason == "too_large":
                 self._readings.clear()
                 self._fed.clear()
+
+    def _feed_records(
+        self, rule: Rule, where: dict[str, frozenset[str]], captures: Mapping[str, str], blamed: str
+    ) -> None:
+        if (records := self._cut(rule, blamed)) is None:
+            self._unfed[rule.index] = blamed, f"the message has no {quote(rule.records)}"
+            return
+        for name in where:
+            if None in records.index(name):
+                cause = f"the message has no {quote(name)} for `where` to test"
+                self._unfed.setdefault(rule.index, (blamed, cause))
+        for scope in records.select(where, captures):
+            if empty := rule.why_empty(scope):
+                self._unfed.setdefault(rule.index, (blamed, empty))
+            else:
+                self._map(rule, scope)
 
     def result(self) -> list[Decoded]:
         if self._unfed and not self._readings and not self._problems:

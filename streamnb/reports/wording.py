@@ -53,8 +53,13 @@ def _changes(changes: dict[str, dict[str, Any]]) -> str:
 
 def describe_entry(entry: AuditEntry, clock: Clock) -> str:
     """What it tells of, in a sentence. Its author, time and note are left to the page."""
-    detail = entry.detail
-    alarms = _listed([f"{s} ({CAUSE_WORDS.get(c, c)})" for s, c in detail.get("alarms", ())], ", ")
+    for describe in (_of_the_past, _of_alarms, _of_upkeep):
+        if text := describe(entry, entry.detail, clock):
+            return text
+    return f"{entry.event.capitalize()}: {entry.text}"
+
+
+def _of_the_past(entry: AuditEntry, detail: dict[str, Any], clock: Clock) -> str | None:
     match entry.event:
         case "label" if detail["label"] == "none":
             return f"Left {_span(detail, clock)} out of learning"
@@ -76,12 +81,23 @@ def describe_entry(entry: AuditEntry, clock: Clock) -> str:
             return f"Set {detail['sensor']} to learn {what} from {clock(detail['from'])}"
         case "undo":
             return f"Undid entry {detail['entry']} ({detail['event']})"
+    return None
+
+
+def _of_alarms(entry: AuditEntry, detail: dict[str, Any], clock: Clock) -> str | None:
+    alarms = _listed([f"{s} ({CAUSE_WORDS.get(c, c)})" for s, c in detail.get("alarms", ())], ", ")
+    match entry.event:
         case "shelved":
             return f"Shelved {alarms} until {clock(detail['until'])}"
         case "acknowledged" | "unshelved":
             return f"{entry.event.capitalize()} {alarms}"
         case "shelf_expired":
             return f"The shelf of {alarms} ran out"
+    return None
+
+
+def _of_upkeep(entry: AuditEntry, detail: dict[str, Any], clock: Clock) -> str | None:
+    match entry.event:
         case "reconfigured":
             text = f"Changed the config: {_changes(detail.get('changes', {})) or entry.text}"
             lost = _listed(detail.get("lost_learning", []), ", ")
@@ -98,4 +114,4 @@ def describe_entry(entry: AuditEntry, clock: Clock) -> str:
             return f"Found that readings may have been lost from the {detail['cause']}"
         case "added" | "removed":
             return f"The station was {entry.event}"
-    return f"{entry.event.capitalize()}: {entry.text}"
+    return None

@@ -91,7 +91,11 @@ def _hint(config: MqttConfig, cause: object) -> str:
         return "check mqtt.host and mqtt.port, and that the broker runs"
     if code in (NO_RETAIN, NO_QOS):
         return "it does not allow retained messages or QoS 1; allow both at the broker"
-    # A broker that dislikes a client's TLS often hangs up before its reason can be read.
+    return _hint_at_hanging_up(config)
+
+
+def _hint_at_hanging_up(config: MqttConfig) -> str:
+    """A broker that dislikes a client's TLS often hangs up before its reason can be read."""
     if not config.tls and config.protocol == "3.1.1":
         return (
             "check that it allows retained messages and QoS 1, and whether the port needs mqtt.tls"

@@ -49,6 +49,9 @@ def subscriptions(config: Config) -> list[str]:
     return Decoder(config).subscriptions + orders
 
 
+type _Waiting = defaultdict[str, list[tuple[Message, Decoded]]]
+
+
 class Intake:
     def __init__(self, core: Core, patience: float) -> None:
         """`patience` is the seconds of a batch that may go on commands. Later ones wait."""
@@ -73,8 +76,8 @@ class Intake:
 
     def _receive(self, messages: list[Message], most_bytes: int) -> None:
         """Readings are judged a station at a time, but never out of order with a command."""
-        waiting: defaultdict[str, list[tuple[Message, Decoded]]] = defaultdict(list)
-        decode, cells = self._decoder.decode, 0
+        waiting: _Waiting = defaultdict(list)
+        cells = 0
         for message in messages:
             topic = message.topic
             if topic.endswith(_ORDERS) and (station := self._ordered_station(topic)):
@@ -84,19 +87,25 @@ class Intake:
             elif message.retained:
                 self._publisher.count("rejected", "retained")
             else:
-                for decoded in decode(topic, message.payload, message.received):
-                    if decoded.sources and self._tally.add(decoded) == "empty":
-                        continue
-                    for reason, detail in decoded.problems:
-                        self.reject(message, reason, detail, decoded.station)
-                    if decoded.readings:
-                        waiting[decoded.station].append((message, decoded))
-                        _, values, _, _ = decoded.readings[0]
-                        cells += len(decoded.readings) * (len(values) + _CELLS_A_READING)
+                cells += self._gather(message, waiting)
             if cells > _CELLS_WAITING or message is messages[-1]:
                 for station in list(waiting):
                     self._answer(station, waiting.pop(station), most_bytes)
                 cells = 0
+
+    def _gather(self, message: Message, waiting: _Waiting) -> int:
+        """Add a message's readings to those of their stations. Gives their size, in cells."""
+        cells = 0
+        for decoded in self._decoder.decode(message.topic, message.payload, message.received):
+            if decoded.sources and self._tally.add(decoded) == "empty":
+                continue
+            for reason, detail in decoded.problems:
+                self.reject(message, reason, detail, decoded.station)
+            if decoded.readings:
+                waiting[decoded.station].append((message, decoded))
+                _, values, _, _ = decoded.readings[0]
+                cells += len(decoded.readings) * (len(values) + _CELLS_A_READING)
+        return cells
 
     def reject(self, message: Message, reason: str, detail: str, station: str = NO_STATION) -> None:
         self._rejections.report(station, message.topic, reason, detail, message.received)

@@ -2,13 +2,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from streamnb.station.clock import Timeline
-from streamnb.station.reading import Reading, Value
 
 from streamnb.demo import simulate
 from streamnb.readings.block import BACKLOG, LEAP, LIVE, UNLABELLED, Block, Timing
 from streamnb.readings.units import DAY, HOUR, MINUTE, SECOND, YEAR
 from streamnb.station import Station
+from streamnb.station.clock import Timeline
+from streamnb.station.reading import Reading, Value
 from tests.stations import NOW, START, block, station_config
 
 
