@@ -139,8 +139,9 @@ def soak(folder, total):
     assert pack(stored.station.detector.state()) == pack(calm.detector.state())
     assert max(sizes) <= CAP
     half = len(memory) // 2
+    kills, restarts = upsets["kill"], upsets["restart"]
     print(
-        f"{sent:,} readings, {upsets['kill']} kills, {upsets['restart']} broker restarts: each judged, learned once;"
+        f"{sent:,} readings, {kills} kills, {restarts} broker restarts: each judged, learned once;"
     )
     print("the model equals an undisturbed one bit for bit.")
     first, second = max(memory[:half]), max(memory[half:])

@@ -1,5 +1,6 @@
 # From the project's folder: docker build -f deploy/Dockerfile -t streamnb .
-FROM python:3.15-slim AS build
+# The full image has a C compiler, which the slim one then does without.
+FROM python:3.15 AS build
 COPY . /source
 RUN python -m venv /opt/streamnb \
     && /opt/streamnb/bin/pip install --no-cache-dir "/source[report]"

@@ -3,6 +3,7 @@
 
 import argparse
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,7 @@ def pip(*arguments):
 
 def fetch(wheels, machine, python):
     """The project's wheel, every wheel that it needs on the gateway, and pip's. Gives its own."""
+    os.environ["STREAMNB_COMPILE"] = "0"  # a compiled wheel would be for this machine
     pip("wheel", "--no-deps", "--wheel-dir", wheels, PROJECT)
     (own,) = wheels.iterdir()
     tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, GLIBC + 1))]

@@ -2,11 +2,13 @@
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 from keyword import iskeyword
 from typing import Any
 
 import click
 
+from streamnb import __version__
 from streamnb.errors import StreamnbError
 
 # The matrices are small: BLAS threads would only spin, and take a gateway's other cores.
@@ -60,7 +62,22 @@ class _Commands(click.Group):
             raise click.ClickException(f"{place}{error.strerror or error}") from None
 
 
+def _show_version(context: click.Context, _: click.Parameter, asked: bool) -> None:
+    """pip says nothing when it finds no compiler, so this is how to tell."""
+    if asked:
+        build = "compiled" if find_spec("streamnb.compiled__mypyc") else "not compiled"
+        click.echo(f"streamnb, version {__version__} ({build})")
+        context.exit()
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="streamnb")
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version and whether it is compiled, and exit.",
+)
 def main() -> None:
     """Watch a dam's sensors: learn what is normal from labelled readings, and alert on the rest."""

@@ -2,6 +2,7 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
+from collections.abc import MutableSequence
 from typing import Any, Final
 
 import numpy as np
@@ -26,9 +27,10 @@ class Series:
     (2.0, 10, 5.0)
     """
 
-    def __init__(self) -> None:
-        self.times = array("q")
-        self.values = array("d")
+    def __init__(self, compact: bool = False) -> None:
+        """A `compact` one takes a quarter of the memory, and twice the time to add to."""
+        self.times: MutableSequence[int] = array("q") if compact else []
+        self.values: MutableSequence[float] = array("d") if compact else []
         self.size = 0
         self.newest = NEVER
         self._windows: list[Window] = []
@@ -37,8 +39,9 @@ class Series:
         return [np.array(self.times, np.int64), np.array(self.values, np.float64)]
 
     def restore(self, state: list[Any]) -> None:
-        self.times = array("q", np.asarray(state[0], np.int64).tobytes())
-        self.values = array("d", np.asarray(state[1], np.float64).tobytes())
+        del self.times[:], self.values[:]
+        self.times.extend(np.asarray(state[0], np.int64).tolist())
+        self.values.extend(np.asarray(state[1], np.float64).tolist())
         self._recount()
         for window in self._windows:
             window.forget_sums()
@@ -117,7 +120,7 @@ class Series:
 
     def between(self, first: int, last: int) -> list[int]:
         """The times from `first` to `last`, both included."""
-        return self.times[self.place(first - 1) + 1 : self.place(last) + 1].tolist()
+        return list(self.times[self.place(first - 1) + 1 : self.place(last) + 1])
 
     def intervals(self, place: int, count: int) -> list[int]:
         """So many intervals that lead up to a value. Near the start they are the first ones."""

@@ -119,7 +119,9 @@ class Alarm:
 
     def has_had(self, value: Value) -> bool:
         """Whether it only revises a breach."""
-        return not value.is_news(self.bit) or (value.revises and value.time in self._breaches)
+        if value.former is not None and value.former.why & self.bit:
+            return True
+        return value.revises and value.time in self._breaches
 
     def _speaks_of(self, value: Value) -> bool:
         if self.bit == Why.DEVIATES:

@@ -123,10 +123,10 @@ class Alarms:
         """Most values are good ones of a sensor with no alarm, and need no `update`."""
         return value.revises or (value.why & ALARMING | self._attentive[value.column]) != 0
 
-    def lacks(self, value: Value) -> bool:
-        """Whether it has a finding that its alarm has yet to hear of."""
+    def lacks(self, value: Value, bits: int) -> bool:
+        """Whether a value has one of these findings that its alarm has yet to hear of."""
         sensor = self._names[value.column]
-        causes = [cause for bit, cause in ALARM_CAUSES.items() if value.why & bit]
+        causes = [cause for bit, cause in ALARM_CAUSES.items() if value.why & bit & bits]
         return any(not self._alarm((sensor, cause)).has_had(value) for cause in causes)
 
     def update(self, value: Value, slow: bool, describe: Describe, row: int = 0) -> list[Change]:
@@ -162,8 +162,8 @@ class Alarms:
 
     def _raise(self, alarm: Alarm, fields: Entry) -> Entry | None:
         self._last_id += 1
-        named = {"id": self._last_id, "sensor": alarm.sensor, "cause": alarm.cause}
-        return self._move(alarm, "raise", named | fields | named)
+        entry = {"sensor": alarm.sensor, "cause": alarm.cause} | fields | {"id": self._last_id}
+        return self._move(alarm, "raise", entry)
 
     def _clear(self, alarm: Alarm, time: int) -> Entry | None:
         last = alarm.debounce.holder.stamped

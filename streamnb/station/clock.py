@@ -99,7 +99,7 @@ class Timeline:
             self.watermark = reading.time
             self.latest = max(self.latest, reading.time)
             self.clock += min(step, YEAR)
-        reading.clock, reading.watermark = self.clock, self.watermark
+        reading.clock, reading.latest = self.clock, self.latest
         reading.reuses_time = self._reuses_time(reading)
         if reading.received > _YEAR_2000 and stamped > reading.received + SKEW:
             for value in reading.values:

@@ -7,6 +7,7 @@ from streamnb.readings.block import NEVER, Why
 from streamnb.readings.units import SECOND
 from streamnb.station.coverage import Coverage
 from streamnb.station.health import Health
+from streamnb.station.reading import Value
 from streamnb.station.verdicts import finite
 
 _UNKNOWN_BECAUSE: Final[tuple[str, ...]] = (
@@ -89,10 +90,13 @@ class Condition:
     def faults(self) -> dict[str, str]:
         return {name: fault for name, fault in zip(self._names, self._faults, strict=True) if fault}
 
-    def sensors(self) -> dict[str, dict[str, Any]]:
-        """Times are nanoseconds."""
-        found = {}
-        for name, value, fault in zip(self._names, self._latest, self._faults, strict=True):
+    def sensors(self, overdue: list[Value]) -> dict[str, dict[str, Any]]:
+        """Times are nanoseconds. An `overdue` result is shown though its input may yet come."""
+        found, latest = {}, self._latest.copy()
+        for value in overdue:
+            if value.stamped > latest[value.column].stamped:
+                latest[value.column] = value
+        for name, value, fault in zip(self._names, latest, self._faults, strict=True):
             sensor, number = self._config.sensors[name], value.shown()
             age = round((self._now - value.received) / SECOND, 3)
             found[name] = {

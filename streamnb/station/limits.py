@@ -177,6 +177,8 @@ class Limits:
                 limit.restore(state[str(limit.bit)])
 
     def update(self, value: Value) -> None:
+        if not self._limits:
+            return
         if value.former is not None:
             self.check(value.former)
         self.check(value)

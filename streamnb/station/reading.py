@@ -49,10 +49,6 @@ class Value:
     def is_evidence(self) -> bool:
         return not self.why & _NO_EVIDENCE
 
-    def is_news(self, bits: int) -> bool:
-        """Whether it has one of these findings that the result it revises did not have."""
-        return self.why & bits & ~(0 if self.former is None else self.former.why) != 0
-
     def shown(self) -> float:
         """A number that rests on an input's last known value is shown only if it breaks a limit."""
         if self.why & Why.MISSING_INPUT and not self.why & (ACTION | WARNING):
@@ -75,8 +71,8 @@ class Reading:
         self.lane = LIVE
         self.scan = stamped
         """The time by which formulas join its values with others."""
-        self.watermark = stamped
-        """The station's time, once it has taken this reading."""
+        self.latest = stamped
+        """The station's newest credible time, once it has taken this reading."""
         self.late = False
         self.gap = 0
         """The length of the hole in the station's readings that it reveals, if any."""

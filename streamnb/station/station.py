@@ -20,7 +20,7 @@ from streamnb.readings.block import (
     Why,
 )
 from streamnb.station.alarm import Entry
-from streamnb.station.alarms import Alarms
+from streamnb.station.alarms import ALARMING, Alarms
 from streamnb.station.clock import Timeline
 from streamnb.station.condition import Condition
 from streamnb.station.coverage import Coverage
@@ -143,7 +143,7 @@ class Station:
     def _check_limits(self, reading: Reading) -> None:
         for value in reading.values:
             self._limits[value.column].update(value)
-            if value.why & ACTION and (value.in_verdict or value.is_news(ACTION)):
+            if value.why & ACTION and (value.in_verdict or self.alarms.lacks(value, ACTION)):
                 reading.status = ALERT
                 if not value.in_verdict:
                     show_breach(reading, value)
@@ -200,7 +200,7 @@ class Station:
 
     def has_overdue(self, now: int) -> bool:
         """Whether `check_overdue` would find something new."""
-        return any(self.alarms.lacks(value) for value in self._overdue(now))
+        return any(self.alarms.lacks(value, ALARMING) for value in self._overdue(now))
 
     def _overdue(self, now: int) -> list[Value]:
         found = []
@@ -267,7 +267,7 @@ class Station:
     def summary(self, now: int) -> dict[str, Any]:
         """The view, with each sensor's latest value and fault. Times are nanoseconds."""
         condition = Condition(self.config, self._health, now)
-        watched, sensors = self.detector.performance(), condition.sensors()
+        watched, sensors = self.detector.performance(), condition.sensors(self._overdue(now))
         for name, sensor in sensors.items():
             figures = watched.get(name, [nan] * len(Performance._fields))
             sensor.update(zip(Performance._fields, map(finite, figures), strict=True))

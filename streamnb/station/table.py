@@ -25,6 +25,7 @@ class Table:
     def __init__(self, block: Block, received: int | Times, screen: Screen) -> None:
         given = screen.raw(block.values)
         self._block, self._values = block, screen.measured(given)
+        self._width: int = given.shape[1]
         present = ~np.isnan(given)
         self._why = block.conflict * np.uint32(Why.CONFLICT)
         self._why[present & np.isnan(self._values)] |= Why.NO_VALUE
@@ -65,16 +66,16 @@ class Table:
         self._why |= judgement.why & Why.OF_MODEL
         statuses: list[int] = judgement.status.tolist()
         p_alerts: list[float] = judgement.p_alert.tolist()
-        found: list[list[int]] = (judgement.why & Why.OF_MODEL).tolist()
-        centres: list[list[float]] = judgement.expected.tolist()
-        sigmas: list[list[float]] = judgement.sigma.tolist()
-        for row, reading in enumerate(self.readings):
-            reading.status, reading.p_alert = statuses[row], p_alerts[row]
-            why, expected, sigma = found[row], centres[row], sigmas[row]
+        found: list[int] = (judgement.why & Why.OF_MODEL).ravel().tolist()
+        expected: list[float] = judgement.expected.ravel().tolist()
+        sigma: list[float] = judgement.sigma.ravel().tolist()
+        for reading in self.readings:
+            reading.status, reading.p_alert = statuses[reading.row], p_alerts[reading.row]
             for value in reading.values:
                 if value.in_verdict:
-                    value.why |= why[value.column]
-                    value.expected, value.sigma = expected[value.column], sigma[value.column]
+                    cell = reading.row * self._width + value.column
+                    value.why |= found[cell]
+                    value.expected, value.sigma = expected[cell], sigma[cell]
                     if abs(value.number - value.expected) > _CLEARED * value.sigma:
                         value.near |= Why.DEVIATES
 
@@ -109,14 +110,13 @@ class Table:
         )
 
     def _write_values(self) -> None:
-        width: int = self._values.shape[1]
         places: list[int] = []
         numbers: list[float] = []
         findings: list[int] = []
         for reading in self.readings:
             for value in reading.values:
                 if value.in_verdict and value.why & (ALARMING | Why.STUCK | Why.DERIVED):
-                    places.append(reading.row * width + value.column)
+                    places.append(reading.row * self._width + value.column)
                     numbers.append(value.shown())
                     findings.append(value.why & ~Why.UNCHECKED)
         if places:

@@ -136,7 +136,7 @@ def _windows(old: State, config: StationConfig) -> State:
 def _alarms(old: State, config: StationConfig, replacements: list[list[Any]]) -> State:
     memory = {"last_ended": NEVER, "breaches": [NEVER]}
     return {
-        "alarms": [{"id": id_} | alarm for id_, alarm in enumerate(old["alarms"], 1)],
+        "alarms": [alarm | {"id": id_} for id_, alarm in enumerate(old["alarms"], 1)],
         "shelves": [shelf | {"alarm": None, "level": "action"} for shelf in old["shelves"]],
         "debounces": [[sensor, cause, each | memory] for sensor, cause, each in old["debounces"]],
         "last_id": len(old["alarms"]),

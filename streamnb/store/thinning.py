@@ -116,25 +116,28 @@ def _changes_of_state(columns: list[Column], records: Records) -> Mask:
 def _add_what_they_rest_on(
     kept: Mask, config: StationConfig, places: dict[str, int], present: Mask
 ) -> None:
-    """A value that stays needs its loads and its formula's inputs, which may have come earlier."""
-    latest = np.maximum.accumulate(np.where(present, np.arange(len(kept))[:, None], -1))
+    """A value that stays needs its loads and its formula's inputs, which may have come apart."""
+    numbers = np.arange(len(kept))[:, None]
+    latest = np.maximum.accumulate(np.where(present, numbers, -1))
+    following = np.minimum.accumulate(np.where(present, numbers, len(kept))[::-1])[::-1]
 
-    def keep_latest(sources: Iterable[str], name: str) -> None:
+    def keep(nearby: Times, sources: Iterable[str], name: str) -> None:
         if name in places:
             needing = kept[:, places[name]] & present[:, places[name]]
             for place in (places[source] for source in sources if source in places):
-                rows = latest[needing, place]
-                kept[rows[rows >= 0], place] = True
+                rows = nearby[needing, place]
+                kept[rows[(rows >= 0) & (rows < len(kept))], place] = True
 
     for name, sensor in config.sensors.items():
-        keep_latest(sensor.explained_by, name)
+        keep(latest, sensor.explained_by, name)
     # A formula gives a value with each of its first input's, so its others must be at hand too.
     for name, inputs in config.inputs.items():
         if name in places and inputs[0] in places:
             kept[:, places[name]] |= kept[:, places[inputs[0]]] & present[:, places[inputs[0]]]
     for name, inputs in reversed(config.inputs.items()):
-        keep_latest(inputs, name)
-        keep_latest(inputs[1:], inputs[0])
+        keep(latest, inputs, name)
+        keep(latest, inputs[1:], inputs[0])
+        keep(following, inputs[1:], inputs[0])
 
 
 def _only(records: Records, columns: list[Column], kept: Mask, whole: Mask, level: int) -> Records:

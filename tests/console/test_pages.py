@@ -1,6 +1,7 @@
 """Each page's job, in a browser, against the real service and Mosquitto."""
 
 import re
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
@@ -154,6 +155,37 @@ def test_alarms_are_shelved_and_acknowledged_with_a_note_and_reported(site, ann)
         press(ann, "Download the report")
     text = Page(download.value.path().read_text()).text
     assert re.search("shelved by ann .* acknowledged by ann at .* walked the toe", text)
+
+
+def test_only_the_alarms_that_were_shown_are_answered_and_enter_never_shelves(site, ann):
+    site.send(
+        "dam-shown", [reading(0), reading(1) | {"pressure": 250}, reading(2) | {"pressure": 7999}]
+    )
+    ann.goto("/alarms?station=dam-shown")
+    ann.route("**/alarms?*", lambda route: route.abort())  # so that the page cannot renew itself
+    site.send("dam-shown", [*readings(3, 6, None), reading(6) | {"pressure": 260}])
+    shown = ann.locator("form", has_text="Acknowledge all").evaluate("x => [...new FormData(x)]")
+    assert [value for key, value in shown if key == "alarm"] == ["1", "2"]
+    ann.unroute("**/alarms?*")
+    ann.request.post(
+        "/command",
+        data=urlencode([*map(tuple, shown), ("command", "ack")]),
+        headers={"Content-Type": "application/x-www-form-urlencoded"},
+    )
+    ann.reload()
+    expect(ann.locator(".alarm-row")).to_have_count(1)
+    expect(ann.locator(".alarm-row")).to_contain_text(
+        re.compile("not acknowledged.*read 260", re.S)
+    )
+
+    ann.get_by_label("Note").press("Enter")
+    expect(ann.locator(".alarm-row")).to_contain_text("acknowledged by ann")
+    ann.get_by_label("Note").fill("still high")
+    ann.get_by_label("Note").press("Enter")
+    ann.get_by_label("Shelve for").press("Enter")
+    ann.keyboard.press("Escape")
+    site.send("dam-shown", [reading(7) | {"pressure": 260}])
+    assert "shelved" not in [entry["event"] for entry in site.exported("dam-shown")[1]]
 
 
 def test_a_hand_reading_far_from_expected_is_queried_then_corrected(site, ann):

@@ -80,6 +80,7 @@ FIRING = {
     "DamAlarm": (DEVIATION, spell(None, 1), 10),
     "LimitExceeded": (sensor_alarm("action", "rate_of_change"), spell(None, 1), 10),
     "WarningLimitExceeded": (sensor_alarm("warning", "above_warning"), spell(None, 1), 10),
+    "LimitUnchecked": (sensor_alarm("warning", "limit_unchecked"), spell(None, 1), 10),
     "ReadingInDoubt": (sensor_alarm("warning", "deviation"), spell(None, 1), 10),
     "SlowTrend": (sensor_alarm("warning", "trend"), spell(None, 1), 10),
     "AlarmUnacknowledged": (f"streamnb_alarms_unacknowledged{{{DAM}}}", spell(0, 2)),

@@ -88,15 +88,17 @@ def test_the_gateways_clock_alone_changes_no_time(now):
         assert got.tolist() == wanted.tolist()
 
 
-@pytest.mark.parametrize(("sigmas", "alarms"), [(0, range(3)), (60, [20])])
-def test_a_reversed_backlog_on_a_dam_with_lags_alarms_only_for_a_fault(sigmas, alarms):
-    raised = 0
+def test_a_reversed_backlog_on_a_dam_with_lags_alarms_only_for_a_fault():
+    raised = {0: 0, 60: 0}
     for seed in range(20):
         dam = simulate(2100, seed=seed, faults=[])
-        station, column = Station(dam.config), dam.config.names.index("seepage_pressure")
-        sigma = station.process(dam.block.take(slice(2000)), NOW).sigma[-1, column]
-        backlog = dam.block.take(np.arange(2099, 1999, -1))
-        backlog.label[:] = UNLABELLED
-        backlog.values[:9, column] += sigmas * sigma
-        raised += station.process(backlog, NOW).alarm[-1 if sigmas else slice(None)].any()
-    assert raised in alarms
+        trained, column = Station(dam.config), dam.config.names.index("seepage_pressure")
+        sigma = trained.process(dam.block.take(slice(2000)), NOW).sigma[-1, column]
+        for sigmas in raised:
+            backlog = dam.block.take(np.arange(2099, 1999, -1))
+            backlog.label[:] = UNLABELLED
+            backlog.values[:9, column] += sigmas * sigma
+            alarm = Station(dam.config, trained.state()).process(backlog, NOW).alarm
+            raised[sigmas] += alarm[-1 if sigmas else slice(None)].any()
+    assert raised[0] < 3
+    assert raised[60] == 20

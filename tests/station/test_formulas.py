@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb.config import load_config
-from streamnb.readings.block import ALERT, Block
+from streamnb.readings.block import ALERT, NORMAL, Block
 from streamnb.readings.units import DAY, HOUR, MINUTE, SECOND
-from streamnb.station import Station
+from streamnb.station import Station, as_they_stand
 from streamnb.store.packing import pack, unpack
 from tests.stations import NOW, START, station_config
 
@@ -25,10 +25,12 @@ def block_of(config, rows, step=HOUR):
 
 
 def run(config, rows, step=HOUR):
+    """Gives each sensor's values as they stand at the end, and the verdicts."""
     config = station_config(config) if isinstance(config, dict) else config
-    verdicts = Station(config).process(block_of(config, rows, step), NOW)
-    values = verdicts.block.values.T.tolist()
-    return dict(zip(config.names, values, strict=True)), verdicts
+    station, block = Station(config), block_of(config, rows, step)
+    verdicts = station.process(block, NOW)
+    values = as_they_stand(config, block.time, block.values, lambda _: station.derivation)
+    return dict(zip(config.names, values.T.tolist(), strict=True)), verdicts
 
 
 def near(values, rel=1e-9):
@@ -106,10 +108,11 @@ def test_what_cannot_be_worked_out_is_missing_with_its_reason(formula, row, caus
 
 def test_inputs_may_come_apart_within_their_age():
     sensors = {"a": {}, "b": {"max_age": "2h"}, "x": {"formula": "a + b"}}
-    rows = [(0, {"a": 1}), (SECOND, {"b": 10}), (HOUR, {"a": 2}), (3 * HOUR, {"a": 3})]
+    rows = [(0, {"a": 1}), (SECOND, {"b": 10})] + [(n * HOUR, {"a": 1 + n}) for n in (1, 2, 3)]
     found, verdicts = run(sensors, rows)
-    assert found["x"] == near([NAN, 11, 12, NAN])
-    assert causes(verdicts, "x")[3] == "missing_input"
+    assert found["x"] == near([11, NAN, 12, 13, NAN])
+    assert verdicts.block.values[:, 2].tolist() == near([NAN, 11, NAN, 13, NAN])
+    assert causes(verdicts, "x")[4] == "missing_input"
 
 
 def test_a_fast_input_makes_no_readings_of_a_slow_one():
@@ -122,8 +125,8 @@ def test_a_fast_input_makes_no_readings_of_a_slow_one():
 @pytest.mark.parametrize("order", ["ab", "ba"])
 def test_two_loggers_batches_meet_at_their_own_times(order):
     rows = [(hour * HOUR, {name: hour}) for name in order for hour in range(24)]
-    found, _ = run({"a": {}, "b": {}, "x": {"formula": "a + 100 * b"}}, rows)
-    assert found["x"][24:] == near([101 * hour for hour in range(24)])
+    _, verdicts = run({"a": {}, "b": {}, "x": {"formula": "a + 100 * b"}}, rows)
+    assert verdicts.block.values[24:, 2].tolist() == near([101 * hour for hour in range(24)])
 
 
 @pytest.mark.parametrize(("step", "rows"), [(HOUR, 2000), (MINUTE, 40_000)])
@@ -215,3 +218,176 @@ def test_a_sensor_may_have_its_own_delays():
 def test_a_rise_and_a_fall_have_their_own_limits(limits, broken):
     _, verdicts = run({"a": {"limits": limits}}, [{"a": value} for value in (0, 2, 6, 4, 0)])
     assert (verdicts.status == ALERT).nonzero()[0].tolist() == broken
+
+
+def alarms_of(verdicts):
+    return [(c.row, c.sensor, c.cause, c.active) for c in verdicts.changes]
+
+
+def apart(scans, skew=0):
+    """Hourly scans, with each value in a message of its own."""
+    return [
+        (hour * HOUR + place * skew, {name: value})
+        for hour, scan in enumerate(scans)
+        for place, (name, value) in enumerate(scan.items())
+    ]
+
+
+@pytest.mark.parametrize("skew", [0, SECOND, 5 * MINUTE])
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_a_scan_in_separate_messages_gives_one_value(order, skew):
+    sensors = {"a": {}, "b": {}, "gap": {"formula": "a - b", "limits": {"high": 1}}}
+    sensors["day"] = {"formula": "sum_over(gap, '24h')", "limits": {"high": 13}}
+    values = [{"a": 10 + 2 * (hour >= 20), "b": 9.5 + 2 * (hour >= 20)} for hour in range(30)]
+    found, verdicts = run(sensors, apart([{name: x[name] for name in order} for x in values], skew))
+    judged = verdicts.block.values[:, 2]
+    assert judged[~np.isnan(judged)].tolist() == [0.5] * 30
+    assert np.nanmax(found["day"]) == 12
+    assert alarms_of(verdicts) == []
+
+
+@pytest.mark.parametrize("separately", [False, True])
+def test_a_weekly_round_waits_for_that_weeks_barometer(separately):
+    rows = [(week * 7 * DAY, {"hz": 100 + week, "air": week}) for week in range(12)]
+    if separately:
+        rows = [(t + 5 * MINUTE * (n == "air"), {n: x[n]}) for t, x in rows for n in x]
+    rows += [(84 * DAY + HOUR, {"hz": 120}), (84 * DAY + HOUR + 5 * MINUTE, {"air": 20})]
+    found, verdicts = run({"hz": {}, "air": {}, "p": {"formula": "hz - air"}}, rows)
+    assert verdicts.block.values[-2:, 2].tolist() == near([NAN, 100])
+    assert found["p"][-2:] == near([100, NAN])
+
+
+def test_a_scan_that_is_completed_later_teaches_with_its_own_label():
+    config = station_config({"hz": {}, "air": {}, "p": {"formula": "hz - air"}})
+    block = block_of(
+        config, apart([{"hz": 100 + hour % 3, "air": 1} for hour in range(40)], MINUTE)
+    )
+    block.label[::2] = NORMAL
+    station = Station(config)
+    station.process(block, NOW)
+    assert station.detector.learned == (40, 0)
+
+
+PRESSURE = {"raw": {}, "air": {}, "p": {"formula": "raw - air", "limits": {"high": 50}}}
+
+
+@pytest.mark.parametrize("dead", [{}, {"air": 7999}])
+@pytest.mark.parametrize("since", [0, 1, 200])
+def test_with_a_dead_barometer_limits_go_by_its_last_value_and_say_so(dead, since):
+    rows = [{"raw": 120, "air": 96}] * 20 + [{"raw": 120} | dead] * since + [{"raw": 900} | dead]
+    _, verdicts = run(PRESSURE, rows)
+    (change,) = verdicts.changes
+    assert (change.row, change.cause, change.entry["value"]) == (20 + since, "above_limit", 804)
+    assert change.entry.get("stale_inputs") == (["air"] if dead or since > 3 else None)
+    assert verdicts.status[-1] == ALERT
+
+
+def test_limits_wait_ten_minutes_at_most_for_another_loggers_input():
+    station = Station(config := station_config(PRESSURE))
+    rows = apart([{"raw": 120, "air": 96}] * 20 + [{"raw": 900}])
+    assert not station.process(block_of(config, rows), NOW).alarm.any()
+    assert not station.has_overdue(NOW + 9 * MINUTE)
+    assert [c.entry["value"] for c in station.check_overdue(NOW + 10 * MINUTE)] == [804]
+    assert not station.has_overdue(NOW + 11 * MINUTE)
+    verdicts = station.process(block_of(config, [(20 * HOUR, {"air": 97})]), NOW)
+    assert (verdicts.changes, verdicts.alarm[0]) == ([], True)
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_an_alarm_on_a_stale_input_is_withdrawn_only_if_the_input_disproves_it_all(real):
+    rows = apart([{"raw": 120, "air": 96}] * 12)
+    rows += [(hour * HOUR, {"raw": 150 + 20 * (real and hour == 17)}) for hour in range(12, 24)]
+    rows += [(hour * HOUR, {"air": 110}) for hour in range(12, 24)]
+    station = Station(config := station_config(PRESSURE))
+    changes = station.process(block_of(config, rows), NOW).changes
+    assert changes[0].active
+    assert changes[-1].entry.get("corrected", False) != real
+    assert list(station.alarms) == [("p", "above_limit")] * real
+
+
+@pytest.mark.parametrize("function", ["mean_over", "sum_over"])
+def test_a_weir_past_its_range_breaks_the_limit_of_a_window(function):
+    flow = {"formula": f"{function}(1400 * stage**2.5, '3h')", "limits": {"high": 20}}
+    rows = [{"stage": 0.1}] * 10 + [{"stage": 0.45}] + [{"stage": 0.1}]
+    found, verdicts = run({"stage": {"range": {"high": 0.3}}, "flow": flow}, rows)
+    assert alarms_of(verdicts) == [(10, "flow", "above_limit", True)]
+    assert found["flow"][-1] < 20
+
+
+def test_two_stamps_that_are_hours_fast_do_not_empty_a_window():
+    day = {"formula": "sum_over(rain, '6h')", "limits": {"high": 100}}
+    rows = [(n * 10 * MINUTE + 20 * HOUR * (n in (17, 18)), {"rain": 5}) for n in range(30)]
+    found, verdicts = run({"rain": {}, "day": day}, rows)
+    assert (found["day"][-1], verdicts.alarm[-1]) == (140, True)
+
+
+def test_a_mean_is_weighted_by_time():
+    rows = [(hour * HOUR, {"a": 10}) for hour in range(7)]
+    rows += [(6 * HOUR + minute * MINUTE, {"a": 12}) for minute in range(1, 11)]
+    found, _ = run({"a": {}, "x": {"formula": "mean_over(a, '6h')"}}, rows)
+    assert found["x"][-1] == pytest.approx(10 + 2 * 10 / 360)
+
+
+def test_a_window_moves_on_when_its_input_is_quiet():
+    sensors = {"tip": {}, "p": {}, "x": {"formula": "sum_over(tip, '3h')", "limits": {"high": 10}}}
+    found, verdicts = run(sensors, [{"tip": 4, "p": 1}] * 3 + [{"p": 1}] * 5)
+    assert found["x"] == near([4, 8, 12, NAN, 4, 0, 0, 0])
+    assert verdicts.alarm.tolist() == [0, 0, 1, 1, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("counts", "rises"),
+    [
+        ([640.6, 641, 640.9, 641, 641.4], [0.4, 0, 0, 0.4]),
+        ([641, 640.9, 640.9, 640.9, 645], [0, 0, 0, 4]),
+        ([641, 0, 641.4, 642], [0, 0.4, 0.6]),
+        ([641, 0, 0, 641], [0, 0, 0]),
+        ([641, 7999, 0, 642], [NAN, 0, 1]),
+        ([641, 0, 2, 5], [0, 2, 3]),
+        ([641, 3, 4], [3, 1]),
+        ([641, 400, 401, 403], [0, 1, 2]),
+    ],
+)
+def test_a_counters_dip_or_false_zero_is_no_rain_but_a_reset_loses_none(counts, rises):
+    found, _ = run({"n": {}, "x": {"formula": "increase(n)"}}, [{"n": count} for count in counts])
+    assert found["x"] == near([NAN, *rises])
+
+
+BACKED_UP = {"radar": {"range": {"high": 500}}, "bubbler": {}}
+BACKED_UP["level"] = {"formula": "first(radar, bubbler + 0.5)", "limits": {"high": 450}}
+
+
+@pytest.mark.parametrize("failed", [{}, {"radar": -7999}, {"radar": 999}])
+@pytest.mark.parametrize("order", [None, 1, -1], ids=["together", "main first", "backup first"])
+def test_a_backup_gauge_serves_while_the_first_has_no_good_value(failed, order):
+    sound = [{"radar": 400, "bubbler": 401}]
+    rows = sound * 12 + [failed | {"bubbler": 401}] * 6 + sound * 3
+    if order:
+        rows = apart([dict([*row.items()][::order]) for row in rows])
+    found, verdicts = run(BACKED_UP, rows)
+    assert [x for x in found["level"] if not math.isnan(x)] == [400] * 12 + [401.5] * 6 + [400] * 3
+    assert alarms_of(verdicts) == []
+
+
+def test_a_quicker_backup_adds_no_values_and_with_none_good_the_limit_is_unchecked():
+    rows = [
+        (n * 10 * MINUTE, {"bubbler": 401} | ({} if n % 6 else {"radar": 400})) for n in range(61)
+    ]
+    rows += [(11 * HOUR, {"radar": 7999, "bubbler": 7999})]
+    found, verdicts = run(BACKED_UP, rows)
+    assert [x for x in found["level"] if not math.isnan(x)] == [400] * 11
+    assert alarms_of(verdicts) == [(61, "level", "limit_unchecked", True)]
+
+
+def test_a_first_input_with_an_age_follows_the_others_between_its_scans():
+    sensors = {"dip": {"max_age": "3h"}, "air": {}, "x": {"formula": "dip - air"}}
+    rows = [{"air": 0}] * 5 + [{"dip": 5, "air": 1}] + [{"air": hour} for hour in range(2, 7)]
+    assert run(sensors, rows)[0]["x"][5:] == near([4, 3, 2, 1, NAN, NAN])
+
+
+def test_a_value_that_equals_its_limit_but_for_rounding_does_not_break_it():
+    sensors = {"a": {}, "b": {"formula": "a * 0.1", "limits": {"high": 0.3}}}
+    sensors["c"] = {"limits": {"rise": 0.1, "per": "1h"}}
+    levels = [412.2, 412.3, 412.4, 412.5, 412.6, 412.7001]
+    _, verdicts = run(sensors, [{"a": 3, "c": level} for level in levels])
+    assert alarms_of(verdicts) == [(5, "c", "rate_of_change", True)]

@@ -317,3 +317,43 @@ def test_a_confirmed_deviation_must_be_acknowledged_again_even_across_a_restart(
     station = Station(station.config, unpack(pack(station.state())))
     assert station.process(readings.take(slice(61, 63)), NOW).alarm.tolist() == [False, True]
     assert station.alarms.view().items() >= {"level": "action", "unacknowledged": 1}.items()
+
+
+@pytest.mark.parametrize("value", [7999, np.inf, -5])
+def test_an_action_limit_that_cannot_be_checked_is_a_warning(value):
+    station = one_sensor({"range": {"low": 0}, "limits": {"high": 5000}})
+    verdicts = feed(station, [4000, value, value, 4000, 4000, 4000])
+    found = [(c.row, c.cause, c.entry["level"], c.active) for c in verdicts.changes]
+    assert found == [(row, "limit_unchecked", "warning", row == 1) for row in (1, 5)]
+    assert not feed(one_sensor({"limits": {"warn_high": 5000}}), [value]).changes
+
+
+@pytest.mark.parametrize(
+    ("after", "raised"),
+    [([10] * 12, [8]), ([10] * 4 + [9] * 8, [8, 14]), ([10.5] * 9 + [10] * 3, [8, 19])],
+    ids=["at rest", "a fall during the echo", "a fall later"],
+)
+def test_a_spike_raises_one_rate_alarm_and_hides_no_other(after, raised):
+    values = [10] * 8 + [10.5] * 2 + after
+    verdicts = feed_at(one_sensor({"limits": {"rate": 0.2}}), np.arange(22) / 6 + 1e-9, values)
+    assert [change.row for change in verdicts.changes if change.active] == raised
+
+
+def test_an_id_names_one_raising_of_one_alarm():
+    station = one_sensor({"limits": {"warn_high": 5, "high": 10}})
+    feed(station, [11, 6, 6, 6, 11])
+    ids = {alarm["cause"]: alarm["id"] for alarm in station.alarms.view()["alarms"]}
+    assert ids == {"above_limit": 3, "above_warning": 2}
+    assert station.alarms.acknowledge("ann", ids=[1]) == []
+    assert station.alarms.acknowledge("ann", ids=[2]) == [("a", "above_warning")]
+    assert station.alarms.shelve("ann", NOW, HOUR, ids=[2]) == [("a", "above_warning")]
+    assert station.alarms.view().items() >= {"alarm": True, "unacknowledged": 1}.items()
+
+
+def test_the_shelf_of_a_warning_does_not_cover_the_alarm_that_it_becomes():
+    values = np.random.default_rng(0).normal(size=(63, 1)) + 40 * (np.arange(63) >= 60)[:, None]
+    label = np.where(np.arange(63) < 60, NORMAL, UNLABELLED)
+    readings, station = Block.of(START + 7 * DAY * np.arange(63), values, label), one_sensor({})
+    station.process(readings.take(slice(61)), NOW)
+    assert station.alarms.shelve("ann", NOW, 30 * DAY, ids=[1]) == [("a", "deviation")]
+    assert station.process(readings.take(slice(61, 63)), NOW).alarm.tolist() == [False, True]

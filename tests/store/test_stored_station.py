@@ -160,7 +160,7 @@ def test_retention_drops_old_readings_but_not_their_lesson(bench):
     for one in (site, whole):
         feed_in_time(one, readings(0, 1500), 10)
     first, _ = site.stored.archive.span()
-    assert 20 * 24 <= (site.stored.station.timeline.watermark - first) / HOUR <= 23 * 24
+    assert 20 * 24 <= (site.stored.station.watermark - first) / HOUR <= 23 * 24
     assert (
         "beyond retention" in site.command("label", from_=at(0), to=at(9), label="alert")["message"]
     )
@@ -242,7 +242,7 @@ def test_two_loggers_that_disagree_expire_nothing(bench, ahead, pairs):
             ]
         )
     assert len(site.stored.archive.read(0, 730 + 2 * pairs).head) == site.stored.seq
-    assert site.stored.station.timeline.clock < 731 * DAY
+    assert site.stored.station.state()["timeline"]["clock"] < 731 * DAY
     assert site.stored.view(site.now)["faults"]["pressure"] == "wrong_clock"
 
 

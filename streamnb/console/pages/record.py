@@ -27,7 +27,12 @@ pages.add_app_template_global(can_undo)
 
 _ROWS_A_PAGE = 50
 _LATEST_CHANGES = 5
-_FIELDS = {"ack": (), "shelve": ("for",), "unshelve": ("sensor",), "undo": ("entry",)}
+_FIELDS = {
+    "ack": ("sensor",),
+    "shelve": ("sensor", "for"),
+    "unshelve": ("sensor",),
+    "undo": ("entry",),
+}
 """The commands that are sent just as their forms have them."""
 
 
@@ -64,8 +69,7 @@ def command() -> ResponseReturnValue:
     fields = {key: request.form.get(key) or None for key in _FIELDS[verb]}
     # Only the alarms that the page showed are answered, whatever has been raised since.
     ids = request.form.getlist("alarm", int)
-    alarms = {"alarms": ids} if ids or verb in ("ack", "shelve") else {}
-    return act(asked_station(), {"command": verb} | fields | alarms)
+    return act(asked_station(), {"command": verb} | fields | ({"alarms": ids} if ids else {}))
 
 
 @pages.get("/report")

@@ -37,6 +37,7 @@ from streamnb.station.screen import Screen
 
 _SLACK: Final = 8
 """Beyond a window, this part of it is kept for values that come late."""
+_MOST_SLACK: Final = 7 * DAY
 _FORGET_EVERY: Final = 256
 """Readings."""
 
@@ -86,7 +87,7 @@ class Derivation:
         reach = reaches[step.output] = step.window + behind
         self.reach = max(self.reach, reach)
         for signal in [*inputs, operation.output, self._readings]:
-            signal.slack = max(signal.slack, reach // _SLACK)
+            signal.slack = max(signal.slack, min(reach // _SLACK, _MOST_SLACK))
 
     def _operation(self, step: Step, inputs: list[Signal], output: Signal) -> Operation:
         if step.operation == "arithmetic":

@@ -37,7 +37,7 @@ class Formula:
         self.source = source
         """The column of the measured sensor whose scans it follows."""
         self._output, self._joins = output, joins
-        self._latest = NEVER
+        self._present = NEVER
         """The time of its present value."""
         self._waiting: Value | None = None
         self._unjudged: dict[int, int] = {}
@@ -46,13 +46,13 @@ class Formula:
     def state(self) -> State:
         value = self._waiting
         return {
-            "latest": self._latest,
+            "present": self._present,
             "waiting": value and [value.time, value.stamped, value.received, value.late],
             "unjudged": [list(each) for each in self._unjudged.items()],
         }
 
     def restore(self, state: State) -> None:
-        self._latest, self._unjudged = state["latest"], dict(state["unjudged"])
+        self._present, self._unjudged = state["present"], dict(state["unjudged"])
         if state["waiting"]:
             value = self._waiting = Value(self.column, nan, 0, NEVER, NEVER)
             value.time, value.stamped, value.received, value.late = state["waiting"]
@@ -73,9 +73,29 @@ class Formula:
             self._scan(reading, source, not is_new, told)
         elif self._unjudged and not is_given:
             self._bring_to_model(reading, told)
+        if told:
+            self._mark_present(reading, source, told)
         if len(told) > 1:
             told.sort(key=lambda value: value.time)
         reading.values += told
+
+    def _mark_present(self, reading: Reading, source: Value | None, told: list[Value]) -> None:
+        """Its present value is that of its last scan, less one that waits or is dated ahead."""
+        present = self._output.last_time(max(reading.latest, reading.scan))
+        if source is not None and source.late and source.current:
+            present = reading.scan  # the station takes the later ones for wrongly dated
+        if self._waiting is not None and present == self._waiting.time:
+            present = self._output.last_time(present - 1)
+        is_told = False
+        for value in told:
+            if not value.waits:
+                value.current = value.time == present
+                is_told = is_told or value.current
+        if not is_told and present not in (self._present, NEVER):
+            value = self._revision(present, self._output.at(present), reading)
+            value.current = True
+            told.append(value)
+        self._present = present
 
     def _scan(self, reading: Reading, source: Value | None, again: bool, told: list[Value]) -> None:
         sample = self._output.at(reading.scan)
@@ -89,8 +109,6 @@ class Formula:
             value.revises = again and not source.why & Why.CONFLICT
         elif reading.late:
             value.late, value.current = True, False
-        if value.current:
-            self._latest = value.time
         waits = self._awaits(value.time)
         if waits == NOTHING_WAITS:
             if self._unjudged:
@@ -125,14 +143,14 @@ class Formula:
             if not (is_scan and reading.scan == time):
                 value = self._for_limits(waiting)
                 value.counts = self._output.at(time)[1] != ABSENT
-                value.current, value.received = time == self._latest, reading.received
+                value.received = reading.received
                 told.append(value)
 
     def _for_limits(self, waiting: Value) -> Value:
         """A waiting scan as it now stands."""
         value = self._value(waiting.time, self._output.at(waiting.time), waiting.received)
         value.stamped, value.late, value.revises = waiting.stamped, waiting.late, True
-        value.counts = value.current = value.in_verdict = False
+        value.counts = value.in_verdict = False
         return value
 
     def overdue(self, now: int) -> Value | None:
@@ -146,11 +164,7 @@ class Formula:
         sample = self._output.at(time)
         value = self._value(time, sample, reading.received)
         value.revises, value.counts, value.in_verdict = True, False, False
-        value.late = time < self._latest
-        is_present = self._latest <= time <= max(reading.watermark, self._latest)
-        value.current = is_present and sample[1] != ABSENT
-        if value.current:
-            self._latest = time
+        value.late = time < self._present
         if former[1] == GOOD:
             value.former = self._value(time, former, reading.received)
             value.former.revises, value.former.late = True, value.late

@@ -42,11 +42,11 @@ class Signal:
         self.name = name
         self.max_age = max_age
         """As the config gives it, or 0."""
-        self.good = Series()
+        self.good = Series(compact=True)
         self.by_quality = {GOOD: self.good}
         self.newest = NEVER
         self.previous = NEVER
-        """With `newest`: no scan is later than that, and no other is later than this."""
+        """With `newest`: the time of its last scan. No other is later than this."""
         self._last = NOTHING
 
         self.changes: dict[int, Sample] = {}
@@ -83,7 +83,7 @@ class Signal:
         if quality == GOOD:
             return self.good
         if quality not in self.by_quality:
-            self.by_quality[quality] = Series()
+            self.by_quality[quality] = Series(compact=True)
         return self.by_quality[quality]
 
     def at(self, time: int) -> Sample:
@@ -119,6 +119,12 @@ class Signal:
         """The last good value up to `time`, however old; or NaN."""
         place = self.good.place(time)
         return self.good.values[place] if place >= 0 else nan
+
+    def last_time(self, time: int) -> int:
+        """That of the last scan up to `time`, or NEVER."""
+        if time >= self.newest:
+            return self.newest
+        return self.last_scan(time)[0]
 
     def last_scan(self, time: int) -> tuple[int, int]:
         """The time of the last scan up to `time`, or NEVER; and the pace then, or 0."""

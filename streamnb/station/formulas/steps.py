@@ -131,9 +131,7 @@ class Joining(Operation):
     def _due(self, time: int) -> list[int]:
         """The places of the inputs whose value for this scan has yet to come."""
         lacking = [at for at, each in enumerate(self.inputs) if each.at(time)[1] == ABSENT]
-        if not lacking:
-            return lacking
-        for leader in self._leading:
+        for leader in self._leading if lacking else ():
             if leader.at(time)[1] != ABSENT:
                 return [at for at in lacking if _is_due(self.inputs[at], time, leader)]
         return []
@@ -195,7 +193,7 @@ class Arithmetic(Joining):
         for index in self._due(time):
             if self.apart[index]:
                 return ALL_WAIT
-            if time - self.inputs[index].last_scan(time)[0] > ONE_ROUND:
+            if time - self.inputs[index].last_time(time) > ONE_ROUND:
                 waits = MODEL_WAITS
         return waits
 
@@ -359,7 +357,7 @@ def _is_due(signal: Signal, time: int, leader: Signal) -> bool:
     if signal.newest > time and (not pace or signal.scans(time, time + MISSED * pace)):
         return False
     due_from = last + max(pace - _half_scan(signal, leader, time), 0)
-    return leader.last_scan(time - 1)[0] <= due_from < time
+    return leader.last_time(time - 1) <= due_from < time
 
 
 def _serves(signal: Signal, time: int, leader: Signal) -> bool:
@@ -368,7 +366,7 @@ def _serves(signal: Signal, time: int, leader: Signal) -> bool:
     if good.between(time - half, time + half):
         return True
     place = good.place(time)
-    if place < 0 or signal.last_scan(time)[0] != good.times[place]:
+    if place < 0 or signal.last_time(time) != good.times[place]:
         return False
     # By its shortest interval, as a gauge that drops out now and then has not become slower.
     intervals = good.intervals(place, NEIGHBOURS - 2)
