@@ -175,6 +175,12 @@ def test_a_load_is_found_from_the_data_under_any_name(tmp_path, names):
     assert not loads_of(drafted(daily(tmp_path / "b.csv", **columns))[1])
 
 
+def test_one_dip_does_not_hide_a_running_total(tmp_path):
+    rises = [0, 2.4, 0, 0, 7.6, 1.2, 0, -0.1, 0.1, 3.8, 0, 0, 5.6, 0, 0.4, 0, 9, 0, 1, 0, 2]
+    _, sensors, _ = drafted(daily(tmp_path / "a.csv", rain_total=500 + np.cumsum(rises)))
+    assert list(sensors) == ["rain_total", "rain_total_increase"]
+
+
 @pytest.mark.parametrize("name", ["rain_mm", "Flow total", "x7"])
 def test_a_running_total_is_judged_by_its_increase(tmp_path, name):
     level, rain, noise = simulated()
