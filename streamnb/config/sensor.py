@@ -66,7 +66,12 @@ class LimitsConfig(RangeConfig):
     @property
     def is_set(self) -> bool:
         """Whether there is any limit."""
-        return bool(self.model_dump(exclude={"deadband", "per"}, exclude_none=True))
+        return bool(self.levels or self.over_period)
+
+    @property
+    def over_period(self) -> dict[str, float]:
+        """The limits that are set, other than those on the value itself."""
+        return self.model_dump(exclude={"deadband", "per", *self.levels}, exclude_none=True)
 
     @property
     def levels(self) -> dict[str, float]:

@@ -45,6 +45,8 @@ class Announcer:
             if change.active and self._log_limit.allows(name, change.sensor, change.cause):
                 alarm = describe_alarm(change.entry, sensors[change.sensor].unit)
                 log.warning("%s: alarm raised on %s", name, alarm)
+            elif change.entry.get("corrected"):
+                log.info("%s: %s (%s) had no cause, as the values now stand", name, *change[1:3])
             if change.view and change is not changes[-1]:  # the last state is published below
                 active = {a["level"] for a in change.view["alarms"] if a["ended"] is None}
                 status = "alert" if "action" in active else "normal"

@@ -22,6 +22,7 @@ from streamnb.service.commands.base import MAX_TEXT, Command, Occasion, RefusedE
 from streamnb.service.judge import Body, Judge
 from streamnb.service.publisher import Publisher
 from streamnb.service.rejections import Rejections
+from streamnb.station import Change
 from streamnb.store import (
     NoStationError,
     Request,
@@ -139,12 +140,15 @@ class Dispatcher:
             self._publisher.publish(name, "verdicts", encode_array(verdicts, request.most_bytes))
             return verdicts
 
+        def announce(changes: list[Change]) -> None:
+            self._announcer.announce(name, occasion.now, changes)
+
         def until_answered() -> Steps[None]:
             message = yield from command.steps(occasion)
             self._announcer.announce(name, occasion.now)
             self._answer(request, True, message)
 
-        occasion = Occasion(station, self._clock(), judge, progress)
+        occasion = Occasion(station, self._clock(), judge, announce, progress)
         return _UnderWay(occasion, station.config, until_answered())
 
     def _answer(self, request: Request, ok: bool, message: str) -> None:

@@ -9,6 +9,7 @@ from streamnb.station.formulas.hindsight import as_they_stand
 from streamnb.station.formulas.past import NO_PAST, Past
 from streamnb.station.formulas.signal import NEIGHBOURS
 from streamnb.station.formulas.steps import ONE_ROUND
+from streamnb.station.limits import Limits
 from streamnb.station.modelling import Replacement
 from streamnb.station.own_labels import with_own_labels
 from streamnb.station.reading import ACTION, WARNING
@@ -31,6 +32,7 @@ __all__ = [
     "Breaches",
     "Change",
     "Derivation",
+    "Limits",
     "Past",
     "Repeats",
     "Replacement",

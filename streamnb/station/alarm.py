@@ -11,6 +11,7 @@ from streamnb.config import AlarmConfig
 from streamnb.readings.block import NEVER, State, Why
 from streamnb.station.debounce import CLEAR, CONFIRMED, UNCONFIRMED, Debounce
 from streamnb.station.reading import ACTION, Value
+from streamnb.station.verdicts import finite
 
 UNLISTED: Final = "unlisted"
 UNACKNOWLEDGED: Final = "unacknowledged"
@@ -47,23 +48,23 @@ class Alarm:
         self.stage = CLEAR
         self.debounce = Debounce(delays, delays.on_readings if bit == Why.DEVIATES else 1)
         self.last_ended = NEVER
-        self._breaches: set[int] = set()
-        """The times of the derived values behind it, and NEVER if anything else is."""
+        self._breaches: dict[int, float | None] = {}
+        """The derived values behind it, by time. NEVER stands for anything else."""
 
     def state(self) -> State:
         return self.debounce.state() | {
             "last_ended": self.last_ended,
-            "breaches": sorted(self._breaches),
+            "breaches": [list(each) for each in self._breaches.items()],
         }
 
     def restore(self, state: State) -> None:
         self.debounce.restore(state)
-        self.last_ended, self._breaches = state["last_ended"], set(state["breaches"])
+        self.last_ended, self._breaches = state["last_ended"], dict(state["breaches"])
 
     def follow_on_from(self, twin: Alarm) -> None:
         """Take over its runs. What the twin did not see is not withdrawn for want of a cause."""
         self.debounce = twin.debounce
-        self._breaches = twin._breaches | (set() if twin.stage != CLEAR else {NEVER})
+        self._breaches = twin._breaches | ({} if twin.stage != CLEAR else {NEVER: None})
 
     def level_at(self, stage: int) -> str:
         is_action = stage == CONFIRMED and self.bit & (ACTION | Why.DEVIATES)
@@ -98,12 +99,25 @@ class Alarm:
         """Whether a good value would change nothing."""
         return self.stage == CLEAR and not self.debounce.runs
 
-    def is_disproved_by(self, value: Value) -> bool:
-        """Whether this revision takes away the last value that was behind it."""
-        if value.why & self.bit or value.time not in self._breaches:
+    def revise(self, value: Value) -> bool:
+        """Take in a new result for a scan. Gives whether nothing is behind the alarm any more."""
+        if value.time not in self._breaches:
             return False
-        self._breaches.remove(value.time)
+        if value.why & self.bit:
+            self._breaches[value.time] = finite(value.number)
+        else:
+            del self._breaches[value.time]
+        if self.entry is not None and self.entry["since"] == value.time and self._breaches:
+            self._restate(self.entry, value)
         return not self._breaches
+
+    def _restate(self, entry: Entry, value: Value) -> None:
+        """The value that raised it has changed, so it tells of the first that still stands."""
+        first = min(self._breaches)
+        if first != NEVER:
+            self.entry = entry | {"since": first, "value": self._breaches[first]}
+            if value.is_evidence():
+                self.entry.pop("stale_inputs", None)
 
     def weigh(self, value: Value, slow: bool) -> int:
         """The stage that it should have after this value."""
@@ -133,6 +147,6 @@ class Alarm:
             self._breaches.clear()
         can_change = value.why & Why.DERIVED and not self.bit & Why.OF_MODEL
         if can_change and len(self._breaches) < _MOST_BREACHES:
-            self._breaches.add(value.time)
+            self._breaches[value.time] = finite(value.number)
         else:
-            self._breaches.add(NEVER)
+            self._breaches[NEVER] = None

@@ -140,6 +140,7 @@ class Alarms:
             entry = self._follow(alarm, value, slow, describe)
             self._attentive[value.column] &= ~bit
             self._attentive[value.column] |= 0 if alarm.is_idle() else bit
+            self._list(alarm)
             if entry is not None:
                 changes.append(self._change(row, alarm, entry))
         if changes:
@@ -148,7 +149,7 @@ class Alarms:
 
     def _follow(self, alarm: Alarm, value: Value, slow: bool, describe: Describe) -> Entry | None:
         """Gives its entry, if that has changed."""
-        if value.revises and alarm.is_disproved_by(value):
+        if value.revises and alarm.revise(value):
             alarm.debounce.runs.clear()
             return self._move(alarm, "withdraw", _unfounded(alarm))
         stage = alarm.weigh(value, slow)
@@ -171,11 +172,14 @@ class Alarms:
 
     def _move(self, alarm: Alarm, event: str, fields: Entry) -> Entry | None:
         entry = alarm.move(event, fields)
+        self._list(alarm)
+        return entry
+
+    def _list(self, alarm: Alarm) -> None:
         if alarm.entry is None:
             self._listed.pop((alarm.sensor, alarm.cause), None)
         else:
             self._listed[alarm.sensor, alarm.cause] = alarm.entry
-        return entry
 
     def _change(self, row: int, alarm: Alarm, entry: Entry) -> Change:
         return Change(row, alarm.sensor, alarm.cause, alarm.stage != CLEAR, self._announced(entry))
@@ -217,9 +221,9 @@ class Alarms:
         if theirs.entry is not None and theirs.stage != CLEAR:
             changed = theirs.stage != ours.stage or theirs.entry["since"] > ours.entry["since"]
             kept = {key: ours.entry[key] for key in ("id", "acknowledged_by")}
-            self._listed[ours.sensor, ours.cause] = entry = theirs.entry | kept
-            ours.set_entry(entry)
-            return entry if changed else None
+            ours.set_entry(theirs.entry | kept)
+            self._list(ours)
+            return ours.entry if changed else None
         if theirs.last_ended > ours.entry["since"]:
             return self._clear(ours, theirs.last_ended)
         return self._move(ours, "clear", _unfounded(ours))

@@ -4,7 +4,7 @@ from math import inf, isnan
 from typing import Any, Final
 
 from streamnb.config import LimitsConfig
-from streamnb.readings.block import State, Why
+from streamnb.readings.block import NEVER, State, Why
 from streamnb.readings.series import Series
 from streamnb.station.reading import ACTION, Value
 
@@ -12,15 +12,20 @@ _ROUNDING: Final = 1e-10
 """A share of a limit that is below any instrument's resolution, and above the errors of binary
 arithmetic, in which 3 * 0.1 is over 0.3."""
 _ROUNDING_AT_ZERO: Final = 1e-13
-_TRIM_EVERY: Final = 256
-"""Values. Dropping old ones one at a time would move a long period's worth for each."""
+_SPARE: Final = 256
+"""Old values are dropped so many at a time, as each drop moves all the others."""
 
 
 class Limit:
-    """One kind of limit. `bit` is what it sets on a value that breaks it."""
+    """One kind of limit, which sets `bit` on a value that breaks it.
 
-    def __init__(self, bit: int) -> None:
-        self.bit = bit
+    One that looks back, as far as `reach`, keeps its sensor's values in a Series and drops the old
+    ones itself. They come in any order. A second value for one time replaces the first, and one
+    that is marked Why.OUT_OF_RANGE must not be kept.
+    """
+
+    def __init__(self, bit: int, reach: int = 0) -> None:
+        self.bit, self.reach = bit, reach
 
     def is_broken_by(self, value: Value) -> bool:
         """It changes nothing. The value has a number, which may lie outside the sensor's range."""
@@ -61,88 +66,81 @@ class Rate(Limit):
     """Compares each value with the one `per` away, so that noise is not taken for a trend."""
 
     def __init__(self, rise: float, fall: float, per: int) -> None:
-        super().__init__(Why.RATE)
+        super().__init__(Why.RATE, 2 * per)
         self._rise, self._fall, self._per = rise, fall, per
-        self._past = Series()
+        self._recent, self._backlog = Series(), Series()
+        self._present = NEVER
+        """With `_was_broken`: of the last value that was not late."""
         self._was_broken = False
-        self._present = 0
-        """The time of the last value that was not late."""
-        self._taken = 0
 
     def state(self) -> Any:
-        return [self._past.state(), self._was_broken, self._present, self._taken]
+        return [self._recent.state(), self._backlog.state(), self._present, self._was_broken]
 
     def restore(self, state: Any) -> None:
-        past, self._was_broken, self._present, self._taken = state
-        self._past.restore(past)
+        recent, backlog, self._present, self._was_broken = state
+        self._recent.restore(recent)
+        self._backlog.restore(backlog)
+
+    def _past_of(self, value: Value) -> Series:
+        is_old = value.late and value.stamped < self._present - self._per
+        return self._backlog if is_old else self._recent
 
     def is_broken_by(self, value: Value) -> bool:
         if value.why & Why.OUT_OF_RANGE:
             return False
-        time, number = value.time, value.number
-        if not value.revises and self._too_fast(self._past.find(time), time, number):
+        past, time, number = self._past_of(value), value.stamped, value.number
+        if not value.revises and self._too_fast(past, past.find(time), time, number):
             return True  # it differs from another value of the same time
-        earlier = self._earlier(time)
-        if self._too_fast(earlier, time, number) and not self._is_echo(earlier, time, number):
-            return True
-        return value.late and self._too_fast(self._later(time), time, number)
+        earlier = self._earlier(past, time)
+        if self._too_fast(past, earlier, time, number):
+            return not self._is_echo(past, earlier, time, number)
+        return value.late and self._too_fast(past, self._later(past, time), time, number)
 
-    def _earlier(self, time: int) -> int:
+    def _earlier(self, past: Series, time: int) -> int:
         """The place of the value `per` earlier. After a gap it is the first value since."""
-        past = self._past
         place, previous = past.place(time - self._per), past.place(time - 1)
-        after_gap = place < 0 or time - past.times[place] > 2 * self._per
+        after_gap = place < 0 or time - past.times[place] > self.reach
         return place + 1 if after_gap and place < previous else place
 
-    def _later(self, time: int) -> int:
+    def _later(self, past: Series, time: int) -> int:
         """For a late value: the place of the one `per` later, or of the next if that is nearest."""
-        past = self._past
         place, following = past.place(time + self._per), past.place(time) + 1
         if place >= following:
             return place
         return following if past.nearest(time) == following else -1
 
-    def _too_fast(self, place: int, time: int, number: float) -> bool:
+    def _too_fast(self, past: Series, place: int, time: int, number: float) -> bool:
         """Between this value and the one at `place`. Over a longer time, more is allowed."""
         if place < 0:
             return False
-        elapsed: int = time - self._past.times[place]
-        other: float = self._past.values[place]
+        elapsed, other = time - past.times[place], past.values[place]
         change = number - other if elapsed >= 0 else other - number
         periods = max(abs(elapsed) / self._per, 1.0) * (1 + _ROUNDING)
         return change > self._rise * periods or -change > self._fall * periods
 
-    def _is_echo(self, earlier: int, time: int, number: float) -> bool:
-        """Whether the sensor is at rest, and only differs from a spike that has had its alarm."""
-        past = self._past
-        spike, previous = past.times[earlier], past.place(time - 1)
-        if self._was_broken or previous == earlier:
+    def _is_echo(self, past: Series, spike: int, time: int, number: float) -> bool:
+        """Whether the sensor is back at rest, and only differs from a spike that has alarmed."""
+        previous, then = past.place(time - 1), past.times[spike]
+        if self._was_broken or previous == spike:
             return False
-        base = self._earlier(spike)
-        return (
-            self._too_fast(base, spike, past.values[earlier])
-            and self._too_fast(earlier, time, past.values[previous])
-            and not self._too_fast(base, spike, number)
-        )
+        base = self._earlier(past, then)
+        spike_broke_it = self._too_fast(past, base, then, past.values[spike])
+        was_back_already = self._too_fast(past, spike, time, past.values[previous])
+        return spike_broke_it and was_back_already and not self._too_fast(past, base, then, number)
 
     def remember(self, value: Value) -> None:
         if value.why & Why.OUT_OF_RANGE:
             return
-        self._past.put(value.time, value.number)
-        self._was_broken = value.why & Why.RATE != 0
+        past, time = self._past_of(value), value.stamped
+        past.put(time, value.number)
+        # One time that is far ahead must not push the others out.
+        old = past.place((time if value.late else min(time, self._present)) - self.reach)
+        if old > _SPARE:
+            past.delete(0, old)
         if not value.late:
-            self._present = value.time
-        self._taken += 1
-        if self._taken == _TRIM_EVERY:
-            self._taken = 0
-            self._keep_around(min(value.time, self._present), max(value.time, self._present))
-
-    def _keep_around(self, first: int, last: int) -> None:
-        """The present and a backlog each need the two periods before them and the one after."""
-        past, per = self._past, self._per
-        past.delete(past.place(last + per) + 2, past.size)
-        past.delete(past.place(first + per) + 2, past.place(last - 2 * per))
-        past.delete(0, past.place(first - 2 * per))
+            self._present, self._was_broken = time, value.why & Why.RATE != 0
+        elif past is self._backlog:
+            past.delete(past.place(time + self.reach) + _SPARE, past.size)
 
 
 def limits_of(config: LimitsConfig) -> list[Limit]:
@@ -166,6 +164,7 @@ class Limits:
 
     def __init__(self, config: LimitsConfig) -> None:
         self._limits = limits_of(config)
+        self.reach = max([0, *[limit.reach for limit in self._limits]])
         self._has_action_limit = any(limit.bit & ACTION for limit in self._limits)
 
     def state(self) -> State:

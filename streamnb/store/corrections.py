@@ -1,14 +1,14 @@
 """Put other values in place of stored ones, and have the alarms follow at once."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from streamnb.config import StationConfig
 from streamnb.readings.times import format_time
-from streamnb.station import ALARM_CAUSES, Breaches, Past
+from streamnb.station import ALARM_CAUSES, Breaches, Change, Limits, Past
 from streamnb.store.archive import StoredValue
 from streamnb.store.records import scanned
 from streamnb.store.steps import Steps, in_background
@@ -20,7 +20,9 @@ _MOST_LISTED = 200
 type Corrections = Sequence[tuple[str, StoredValue]]
 
 
-def correct_values(station: StoredStation, values: Corrections) -> Steps[dict[str, Any]]:
+def correct_values(
+    station: StoredStation, values: Corrections, announce: Callable[[list[Change]], None]
+) -> Steps[dict[str, Any]]:
     """Gives what to audit with it: as `unbroken`, where limits were broken and now are not.
 
     A limit that the right values break raises its alarm, as a backlog with them would. Learning
@@ -38,7 +40,7 @@ def correct_values(station: StoredStation, values: Corrections) -> Steps[dict[st
 
     for sensor, (seq, value) in values:
         station.archive.amendments.add_correction(seq, sensor, value)
-    station.audit_alarms(now, station.station.raise_alarms(after.not_in(before)))
+    announce(station.station.raise_alarms(after.not_in(before)))
     first = min((value.seq for _, value in values), default=station.seq)
     station.invalidate(first, config.dependents(sensors))
     unbroken = [
@@ -52,8 +54,8 @@ def _surroundings(station: StoredStation, values: Corrections, limited: list[str
     """All that the limits of the `limited` sensors rest on, around the corrected values."""
     config, derivation, archive = station.config, station.station.derivation, station.archive
     columns = derivation.columns() | {config.names.index(name): True for name, _ in values}
-    periods = [config.sensors[name].limits.per for name in limited]
-    surroundings = Surroundings(archive, config, columns, derivation.reach + 2 * max([0, *periods]))
+    reach = max((Limits(config.sensors[name].limits).reach for name in limited), default=0)
+    surroundings = Surroundings(archive, config, columns, derivation.reach + reach)
     numbers = {value.seq for _, value in values} if limited else ()
     times = [int(scanned(archive.heads(range(seq, seq + 1)))[0]) for seq in numbers]
     return surroundings.around([(each, each) for each in times], station.seq)

@@ -117,7 +117,7 @@ def _health(old: State) -> State:
 def _rate(times: Times, values: Floats) -> State:
     past = Series()
     past.merge(times, values)
-    return {str(Why.RATE): [past.state(), False, max(past.newest, 0), 0]}
+    return {str(Why.RATE): [past.state(), Series().state(), past.newest, False]}
 
 
 def _windows(old: State, config: StationConfig) -> State:
@@ -134,7 +134,7 @@ def _windows(old: State, config: StationConfig) -> State:
 
 
 def _alarms(old: State, config: StationConfig, replacements: list[list[Any]]) -> State:
-    memory = {"last_ended": NEVER, "breaches": [NEVER]}
+    memory = {"last_ended": NEVER, "breaches": [[NEVER, None]]}
     return {
         "alarms": [alarm | {"id": id_} for id_, alarm in enumerate(old["alarms"], 1)],
         "shelves": [shelf | {"alarm": None, "level": "action"} for shelf in old["shelves"]],

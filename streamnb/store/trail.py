@@ -152,7 +152,7 @@ class Trail:
             for episode in ended:
                 episode.last_breach = _time(detail, "last_breach")
             if detail.get("corrected"):
-                self._void(key, _time(detail, "since"))
+                self._void(key)
             return
         episode = Episode(*key, _time(detail, "since") or entry.time, entry)
         if (earlier := self._active.get(key)) is not None:
@@ -162,10 +162,11 @@ class Trail:
         self._waiting[key].append(episode)
         self._about[entry.number] = [episode]
 
-    def _void(self, key: AlarmKey, since: int | None) -> None:
+    def _void(self, key: AlarmKey) -> None:
+        """Its latest episode had no cause."""
         for episode in reversed(self.episodes):
-            if (episode.sensor, episode.cause) == key and episode.since == since:
-                episode.corrected, episode.ended = True, since
+            if (episode.sensor, episode.cause) == key:
+                episode.corrected, episode.ended = True, episode.since
                 return
 
     def _follow_correction(self, detail: dict[str, Any]) -> None:

@@ -275,7 +275,8 @@ PRESSURE = {"raw": {}, "air": {}, "p": {"formula": "raw - air", "limits": {"high
 @pytest.mark.parametrize("since", [0, 1, 200])
 def test_with_a_dead_barometer_limits_go_by_its_last_value_and_say_so(dead, since):
     rows = [{"raw": 120, "air": 96}] * 20 + [{"raw": 120} | dead] * since + [{"raw": 900} | dead]
-    _, verdicts = run(PRESSURE, rows)
+    found, verdicts = run(PRESSURE, rows)
+    assert found["p"][-1] == 804
     (change,) = verdicts.changes
     assert (change.row, change.cause, change.entry["value"]) == (20 + since, "above_limit", 804)
     assert change.entry.get("stale_inputs") == (["air"] if dead or since > 3 else None)
@@ -302,7 +303,8 @@ def test_an_alarm_on_a_stale_input_is_withdrawn_only_if_the_input_disproves_it_a
     changes = station.process(block_of(config, rows), NOW).changes
     assert changes[0].active
     assert changes[-1].entry.get("corrected", False) != real
-    assert list(station.alarms) == [("p", "above_limit")] * real
+    found = [(x["since"], x["value"], "stale_inputs" in x) for x in station.alarms.listed()]
+    assert found == [(START + 17 * HOUR, 60, False)] * real
 
 
 @pytest.mark.parametrize("function", ["mean_over", "sum_over"])
@@ -345,7 +347,10 @@ def test_a_window_moves_on_when_its_input_is_quiet():
         ([641, 7999, 0, 642], [NAN, 0, 1]),
         ([641, 0, 2, 5], [0, 2, 3]),
         ([641, 3, 4], [3, 1]),
-        ([641, 400, 401, 403], [0, 1, 2]),
+        ([1000, 900, 950, 1000, 1001], [0, 0, 0, 1]),
+        ([1005, 400, 1006], [0, 1]),
+        ([5, 0, 2, 4, 6], [0, 2, 2, 2]),
+        ([641, *range(400, 409)], [0] * 7 + [1, 1]),
     ],
 )
 def test_a_counters_dip_or_false_zero_is_no_rain_but_a_reset_loses_none(counts, rises):

@@ -16,6 +16,7 @@ from streamnb.readings.block import Block, Why
 from streamnb.readings.times import EARLIEST, LATEST, SKEW, format_time, parse_time
 from streamnb.readings.values import Extra, parse_value
 from streamnb.reports import Points
+from streamnb.station import ACTION
 from streamnb.store import StoredStation
 
 pages = Blueprint("readings", __name__)
@@ -66,7 +67,7 @@ def _doubts(station: StoredStation, moment: int, values: dict[str, tuple[float, 
         said = doubt(
             config.sensors[name], value, verdicts.expected[at], verdicts.sigma[at], earlier
         )
-        if verdicts.why[at] & (Why.DEVIATES | Why.RATE):
+        if verdicts.why[at] & (Why.DEVIATES | ACTION):
             said = said or "is a sudden change from its last value"
         if said:
             found[name] = f"{value:.10g} {said}"

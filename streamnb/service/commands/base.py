@@ -12,6 +12,7 @@ from streamnb.errors import StreamnbError, suggest
 from streamnb.readings.block import Block
 from streamnb.readings.times import LATEST, parse_time
 from streamnb.readings.values import quote
+from streamnb.station import Change
 from streamnb.store import Steps, StoredStation
 
 MAX_TEXT = 1000
@@ -58,6 +59,8 @@ class Occasion:
     now: int
     judge: Callable[[Block], list[dict[str, Any]]]
     """Takes readings as if a logger had sent them, and gives the verdicts of the new ones."""
+    announce: Callable[[list[Change]], None]
+    """Audits, logs and publishes changes of alarm that no reading made."""
     progress: dict[str, Any]
     """What it has done so far, as JSON values. It is stored with each commit, for a restart."""
 

@@ -30,7 +30,9 @@ class Correct(Command):
             return f"{self.sensor} at {at} is " + (
                 "withdrawn already" if self.withdraw else f"{new:.15g} already"
             )
-        effect = yield from correct_values(station, [(self.sensor, each) for each in right])
+        effect = yield from correct_values(
+            station, [(self.sensor, each) for each in right], occasion.announce
+        )
         detail = {
             "sensor": self.sensor,
             "time": self.time,

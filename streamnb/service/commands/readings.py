@@ -55,7 +55,7 @@ class Import(Command):
             if start + size < len(times):
                 yield None
         # An operator's readings are all that there are, so no limit waits for another input.
-        station.audit_alarms(occasion.now, station.check_overdue(LATEST))
+        occasion.announce(station.check_overdue(LATEST))
         if taken := sum(tally.get(status, 0) for status in STATUS_NAMES):
             span = {key: tally[key] for key in ("from", "to", "seq")}
             self.audit(occasion, "import", span | {"readings": taken})

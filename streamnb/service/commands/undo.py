@@ -83,7 +83,7 @@ class Undo(Command):
         if not can_undo(entry):
             raise RefusedError(f"entry {self.entry} ({entry.event}) cannot be undone")
         values = _UNDOERS[entry.event](station, entry)
-        effect = (yield from correct_values(station, values)) if values else {}
+        effect = (yield from correct_values(station, values, occasion.announce)) if values else {}
         span = dict(zip(("from", "to"), entry.span or (), strict=False))
         self.audit(occasion, "undo", {"entry": self.entry, "event": entry.event} | span | effect)
         return f"entry {self.entry} ({entry.event}) is undone"

@@ -5,11 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from streamnb.config import StationConfig, Step
-from streamnb.readings.block import Floats, Mask, Times
+from streamnb.readings.block import Floats, Mask, Times, Why
 from streamnb.readings.values import MAX_VALUE
 from streamnb.station.formulas.derivation import Derivation
 from streamnb.station.formulas.expression import OF_COLUMNS, function_of
-from streamnb.station.formulas.signal import GOOD, PEGGED, Signal
+from streamnb.station.formulas.signal import STALE, Signal
+from streamnb.station.limits import Limits
+from streamnb.station.reading import Value
 from streamnb.station.screen import Screen
 
 
@@ -43,7 +45,8 @@ def as_they_stand(
         for name, rows in open_rows.items():
             sources = {signals[each]: present[:, places[each]] for each in config.sources[name]}
             rows = rows & _stand_for_scans(time, sources)
-            values[rows, places[name]] = _numbers(signals[name], time[rows])
+            limits = Limits(config.sensors[name].limits)
+            values[rows, places[name]] = _numbers(signals[name], time[rows], limits)
     return values
 
 
@@ -78,6 +81,12 @@ def _stand_for_scans(time: Times, sources: dict[Signal, Mask]) -> Mask:
     return np.asarray(chosen)
 
 
-def _numbers(signal: Signal, times: Times) -> list[float]:
-    samples = map(signal.at, times.tolist())
-    return [number if quality in (GOOD, PEGGED) else np.nan for number, quality in samples]
+def _numbers(signal: Signal, times: Times, limits: Limits) -> list[float]:
+    numbers = []
+    for time in times.tolist():
+        number, quality = signal.at(time)
+        if quality == STALE:
+            limits.check(value := Value(0, number, Why.MISSING_INPUT, time, time))
+            number = value.shown()
+        numbers.append(number)
+    return numbers

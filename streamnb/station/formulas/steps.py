@@ -227,19 +227,18 @@ class First(Joining):
 
 
 class Increase(Operation):
-    """The rise of a counter since its previous value.
+    """The rise of a counter above the highest of its last few values, so that a dip is no rise.
 
-    A fall to under half is a reset, after which the new value is the rise. Any other fall is a dip
-    and no rise, and neither is the way back from a dip or from a false zero.
+    A fall to under half is a reset, after which the new value is the rise. It was a false one if
+    the counter then goes straight back to where it was.
     """
 
     def affected(self) -> list[int]:
         counter = self.inputs[0]
         times = list(counter.changes)
         for time in counter.changes:
-            following = counter.good.place(time) + 1
-            if following < counter.good.size:
-                times += counter.good.times[following : following + NEIGHBOURS]
+            place = counter.good.place(time)
+            times += counter.good.times[max(place - 1, 0) : place + 1 + NEIGHBOURS]
         return times
 
     def work_out(self, time: int) -> Sample:
@@ -247,17 +246,19 @@ class Increase(Operation):
         number, quality = counter.at(time)
         if quality != GOOD:
             return _without_number(counter, quality)
-        values, before = counter.good.values, counter.good.place(time) - 1
-        if before < 0:
+        values, place = counter.good.values, counter.good.place(time)
+        if place == 0:
             return NOTHING
-        previous: float = values[before]
-        if number < previous:
-            return (number if 0 <= number < previous / 2 else 0.0), GOOD
-        for place in range(before - 1, max(before - 1 - _LONGEST_DIP, -1), -1):
-            earlier: float = values[place]
-            if earlier != previous:
-                return number - (earlier if previous < earlier <= number else previous), GOOD
-        return number - previous, GOOD
+        highest = values[place - 1]
+        if 0 <= number < highest / 2:
+            is_false = place + 1 < counter.good.size and values[place + 1] >= highest
+            return 0.0 if is_false else number, GOOD
+        for earlier in range(place - 2, max(place - 2 - _LONGEST_DIP, -1), -1):
+            was_reset = values[earlier + 1] < values[earlier] / 2
+            if was_reset and not highest == values[earlier + 1] < values[earlier] <= number:
+                break
+            highest = max(highest, values[earlier])
+        return max(number - highest, 0.0), GOOD
 
 
 class OverWindow(Operation):
