@@ -1,6 +1,9 @@
 # Each target makes its own virtual environment. They need only Python 3.15 or newer.
 PYTHON ?= python3
 
+# Puts a compiled wheel's files ahead of the checkout on Python's path.
+COMPILED = PYTHONSAFEPATH=1 PYTHONPATH="$(CURDIR)/build/compiled:$(CURDIR)"
+
 .PHONY: demo test test-compiled lint bench bundle clean
 
 demo: .venv-demo/installed
@@ -9,16 +12,13 @@ demo: .venv-demo/installed
 # Many tests wait for servers, so three at a time suit even two cores.
 PYTEST = .venv-test/bin/python -m pytest --numprocesses=3 --dist=loadgroup
 
+# The tests start the program hundreds of times, which is quicker from bytecode.
 test: .venv-test/installed
+	.venv-test/bin/python -m compileall -q streamnb
 	$(PYTEST) $(ARGS)
 
-# The same tests, with a compiled wheel ahead of the checkout on Python's path.
-test-compiled: .venv-test/installed
-	rm -rf build
-	STREAMNB_COMPILE=1 .venv-test/bin/python -m pip wheel --quiet --no-deps --wheel-dir build .
-	.venv-test/bin/python -m zipfile --extract build/*.whl build/compiled
-	STREAMNB_TEST_COMPILED=1 PYTHONSAFEPATH=1 PYTHONPATH="$(CURDIR)/build/compiled" \
-		$(PYTEST) --override-ini="pythonpath=build/compiled ." $(ARGS)
+test-compiled: .venv-test/compiled
+	STREAMNB_TEST_COMPILED=1 $(COMPILED) $(PYTEST) --override-ini=pythonpath= $(ARGS)
 
 lint: .venv-lint/installed
 	.venv-lint/bin/ruff check .
@@ -26,8 +26,8 @@ lint: .venv-lint/installed
 	.venv-lint/bin/mypy
 	.venv-lint/bin/lint-imports
 
-bench: .venv-bench/installed
-	.venv-bench/bin/python -m benchmarks.speed $(ARGS)
+bench: .venv-bench/compiled
+	$(COMPILED) .venv-bench/bin/python -m benchmarks.speed $(ARGS)
 
 bundle:
 	$(PYTHON) deploy/bundle.py $(ARGS)
@@ -40,3 +40,10 @@ clean:
 	$(PYTHON) -m venv .venv-$*
 	.venv-$*/bin/python -m pip install --quiet --editable ".[$*]"
 	touch $@
+
+# No such file is made, so this is done each time.
+.venv-%/compiled: .venv-%/installed
+	rm -rf build
+	STREAMNB_COMPILE=1 .venv-$*/bin/python -m pip wheel --quiet --no-deps --wheel-dir build .
+	.venv-$*/bin/python -m zipfile --extract build/*.whl build/compiled
+	.venv-$*/bin/python -m compileall -q build/compiled

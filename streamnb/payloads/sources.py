@@ -96,7 +96,11 @@ class Dispatch:
                 self._fed.clear()
 
     def _feed_records(
-        self, rule: Rule, where: dict[str, set[str]], captures: Mapping[str, str], blamed: str
+        self,
+        rule: Rule,
+        where: Mapping[str, Mapping[str, None]],
+        captures: Mapping[str, str],
+        blamed: str,
     ) -> None:
         if (records := self._cut(rule, blamed)) is None:
             self._unfed[rule.index] = blamed, f"the message has no {quote(rule.records)}"

@@ -9,10 +9,12 @@ rewritten here, as that would hold up the start: they are loose, and are packed 
 import json
 import math
 import re
+import time
 from collections import defaultdict
 from typing import Any
 
 from streamnb.config import StationConfig
+from streamnb.payloads import with_dates
 from streamnb.readings.block import NEVER, Floats, State, Times, Why
 from streamnb.readings.series import Series
 from streamnb.readings.units import DAY
@@ -64,10 +66,24 @@ def _convert(store: Store, id_: int, name: str) -> None:
     station = _station(snapshot["station"], config, replacements)
     newest = setup | {"station": station, "confusion": snapshot["confusion"]}
     encoded = Encoded.of(newest, with_model=station["model"] is not None)
+    # Formulas give other values than they did, which are learned beside the live readings.
+    snapshot["relearning"] |= bool(parsed(config).formulas)
+    _audit_unjudged(store, name, station, parsed(config))
     checkpoints.add(snapshot["seq"], encoded, stale=snapshot["relearning"])
     kept = ("seq", "amended", "relearning", "dropped", "age", "heard")
     state = {key: snapshot[key] for key in kept} | {"alarms": station["alarms"], "reached": 0}
     store.set_station_state(id_, setup | state)
+
+
+def _audit_unjudged(store: Store, name: str, station: State, config: StationConfig) -> None:
+    """The model's alarm of a sensor that it has ceased to judge stayed on, and now ends."""
+    for alarm in station["alarms"]["alarms"]:
+        unjudged = (
+            alarm["cause"] in ("deviation", "trend") and alarm["sensor"] not in config.responses
+        )
+        if unjudged and alarm["ended"] is None:
+            detail = with_dates(alarm | {"ended": station["timeline"]["watermark"]})
+            store.audit(time.time_ns(), name, "alarm_cleared", "streamnb", detail)
 
 
 def _station(old: State, config: str, replacements: list[list[Any]]) -> State:
@@ -96,7 +112,7 @@ def _rows(table: State, *keys: str) -> dict[str, list[Any]]:
 
 def _times(times: list[float]) -> list[Any]:
     """A Series that tells only a pace."""
-    whole = sorted({int(time) for time in times if not math.isnan(time)})
+    whole = sorted({int(each) for each in times if not math.isnan(each)})
     return [whole, [math.nan] * len(whole)]
 
 

@@ -56,7 +56,8 @@ def test_every_verdict_reaches_the_hub_in_order_after_an_outage(hub, tmp_path):
             assert firsts == sorted(firsts)
             assert len(firsts) == OUTAGE + 1
             assert len(times) < OUTAGE + 100
-            assert centre.wait(f"{base}/status")[-1]["status"] == "online"
+            # The service whose broker restarted may still be waiting to connect again.
+            wait_for(lambda base=base: centre.wait(f"{base}/status")[-1]["status"] == "online")
             assert centre.wait(f"{base}/bridge")[-1] == 1
 
 

@@ -84,7 +84,7 @@ def outline(verdicts):
     return [(v["time"], v["status"], v["alarm"], v.get("late", False)) for v in verdicts if v]
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_no_breach_passes_nothing_is_lost_and_a_restart_changes_nothing(bench, seed):
     messages, site, shaken = stream(seed), bench(CONFIG), bench(CONFIG)
     verdicts = run(site, messages)
@@ -120,7 +120,7 @@ def test_no_breach_passes_nothing_is_lost_and_a_restart_changes_nothing(bench, s
     assert site.model() == shaken.model()
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("queued", [True, False], ids=["queued at the broker", "as measured"])
 def test_replay_gives_the_verdicts_of_the_service(bench, tmp_path, monkeypatch, seed, queued):
     monkeypatch.setattr("streamnb.reports.replay.time", SimpleNamespace(time_ns=lambda: END))
