@@ -3,6 +3,7 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import MutableSequence
+from math import nan
 from typing import Any, Final
 
 import numpy as np
@@ -165,17 +166,18 @@ class Window:
         return self._series.place(time) - self._series.place(time - self.length)
 
     def sum(self, time: int) -> float:
-        return self._total(time, False)
+        series = self._series
+        return self._total(time, series.place(time - self.length) + 1, series.place(time), False)
 
     def mean(self, time: int) -> float:
-        """Each value counts for the interval before it. The window must hold a value."""
+        """Each value counts for the interval before it. NaN if the window holds none."""
         series, start = self._series, time - self.length
         first, last = series.place(start) + 1, series.place(time)
-        if first == last:
-            return series.values[first]
-        began: int = series.times[first] - self._interval(first)
+        if first >= last:
+            return series.values[first] if first == last else nan
+        began = series.times[first] - self._interval(first)
         outside = max(start - began, 0)
-        area = self._total(time, True) - series.values[first] * outside
+        area = self._total(time, first, last, True) - series.values[first] * outside
         return area / (series.times[last] - began - outside)
 
     def _interval(self, place: int) -> int:
@@ -183,14 +185,13 @@ class Window:
         times, later = self._series.times, max(place, 1)
         return min(times[later] - times[later - 1], self.length)
 
-    def _total(self, time: int, weighted: bool) -> float:
-        series, period = self._series, time // self.length
-        edge = series.place(period * self.length - 1)
-        before = edge - series.place(time - self.length)
-        since = series.place(time) - edge
+    def _total(self, time: int, first: int, last: int, weighted: bool) -> float:
+        """Of the values from the place `first` to `last`, which are those of the window."""
+        period = time // self.length
+        edge = self._series.place(period * self.length - 1)
         self.summed_back_from = max(self.summed_back_from, period * self.length)
-        earlier = self._running(period - 1, edge, -1, before, weighted)
-        return earlier + self._running(period, edge + 1, 1, since, weighted)
+        earlier = self._running(period - 1, edge, -1, edge + 1 - first, weighted)
+        return earlier + self._running(period, edge + 1, 1, last - edge, weighted)
 
     def _running(self, period: int, end: int, direction: int, count: int, weighted: bool) -> float:
         """The sum of so many values, from the place `end` into their period."""

@@ -7,7 +7,7 @@ from streamnb.station.coverage import dam_instruments
 from streamnb.station.formulas.derivation import Derivation
 from streamnb.station.formulas.hindsight import as_they_stand
 from streamnb.station.formulas.past import NO_PAST, Past
-from streamnb.station.formulas.signal import NEIGHBOURS
+from streamnb.station.formulas.signal import NEIGHBOURS, UNKNOWN_HORIZON
 from streamnb.station.formulas.steps import ONE_ROUND
 from streamnb.station.limits import Limits
 from streamnb.station.modelling import Replacement
@@ -26,6 +26,7 @@ __all__ = [
     "NEIGHBOURS",
     "NO_PAST",
     "ONE_ROUND",
+    "UNKNOWN_HORIZON",
     "WARNING",
     "AlarmKey",
     "Alarms",

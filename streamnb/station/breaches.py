@@ -1,15 +1,27 @@
 """The limits that stored values break, as far as a correction may change that."""
 
 from streamnb.config import StationConfig
-from streamnb.readings.block import Why
+from streamnb.readings.block import NEVER, Why
+from streamnb.readings.times import LATEST
 from streamnb.station.formulas.derivation import Derivation, stored_signal
 from streamnb.station.formulas.formula import WHY_OF_QUALITY
 from streamnb.station.formulas.past import Past
+from streamnb.station.formulas.signal import ABSENT, Sample
 from streamnb.station.limits import Limits
 from streamnb.station.reading import ACTION, WARNING, Value
 
 type Run = tuple[str, int, list[Value]]
 """A sensor, a limit's bit, and successive values that break it."""
+
+
+def _scans(
+    config: StationConfig, name: str, derivation: Derivation, past: Past
+) -> list[tuple[int, Sample]]:
+    if step := derivation.last_steps.get(name):
+        results = [(time, step.result(time)) for time in step.all_scans(LATEST)]
+        return [(time, sample) for time, sample in results if sample[1] != ABSENT]
+    signal = stored_signal(config, config.names.index(name), past)
+    return [(time, signal.at(time)) for time in signal.scans(NEVER, LATEST)]
 
 
 class Breaches:
@@ -20,10 +32,8 @@ class Breaches:
         derivation = Derivation.of(config, past)
         for name in sensors:
             column, limits = config.names.index(name), Limits(config.sensors[name].limits)
-            signal = derivation.signals.get(name) or stored_signal(config, column, past)
             under_way: dict[int, list[Value]] = {}
-            for time in signal.scans(-(2**62), 2**62):
-                number, quality = signal.at(time)
+            for time, (number, quality) in _scans(config, name, derivation, past):
                 value = Value(column, number, WHY_OF_QUALITY[quality], time, now)
                 value.late, value.revises = True, True
                 limits.update(value)

@@ -18,6 +18,7 @@ from streamnb.payloads import with_dates
 from streamnb.readings.block import NEVER, Floats, State, Times, Why
 from streamnb.readings.series import Series
 from streamnb.readings.units import DAY
+from streamnb.station import UNKNOWN_HORIZON
 from streamnb.store.checkpoints import Checkpoints, Encoded
 from streamnb.store.database import NEW_IN_FORMAT_3, Store
 from streamnb.store.packing import DamagedError, unpack
@@ -144,7 +145,8 @@ def _windows(old: State, config: StationConfig) -> State:
             if step.window and "times" in memory:
                 held[step.inputs[0]].merge(memory["times"], memory["values"])
     signals = {
-        name: {"horizon": -NEVER, "series": [[0, series.state()]]} for name, series in held.items()
+        name: {"horizon": UNKNOWN_HORIZON, "series": [[0, series.state()]]}
+        for name, series in held.items()
     }
     return {"signals": signals, "formulas": {}, "apart": {}}
 

@@ -323,6 +323,17 @@ def test_two_stamps_that_are_hours_fast_do_not_empty_a_window():
     assert (found["day"][-1], verdicts.alarm[-1]) == (140, True)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_quick_backlog_raises_a_breach_that_only_one_later_window_has(order):
+    sensors = {"a": {}, "x": {"formula": "sum_over(a, '200m')", "limits": {"high": 205.5}}}
+    minutes = [*range(300), *range(500, 800), *range(300, 500)[::order]]
+    rows = [(n * MINUTE, {"a": 1 + 3 * (n in (410, 609))}) for n in minutes]
+    _, verdicts = run(sensors, rows)
+    assert [(c.entry["since"], c.entry["value"]) for c in verdicts.changes] == [
+        (START + 609 * MINUTE, 206)
+    ]
+
+
 def test_a_mean_is_weighted_by_time():
     rows = [(hour * HOUR, {"a": 10}) for hour in range(7)]
     rows += [(6 * HOUR + minute * MINUTE, {"a": 12}) for minute in range(1, 11)]

@@ -53,6 +53,8 @@ class Derivation:
         self._taken: dict[int, Signal] = {}
         """By column: where the values that come in readings go."""
         self._steps: list[Operation] = []
+        self._inputs: set[str] = set()
+        self.last_steps: dict[str, Operation] = {}
         self._joins: dict[str, list[Joining]] = {}
         self.formulas: dict[int, Formula] = {}
         self.reach = 0
@@ -78,6 +80,7 @@ class Derivation:
         inputs = [self.signals[name] for name in step.inputs]
         operation = self._operation(step, inputs, self._signal(step.output))
         self._steps.append(operation)
+        self._inputs.update(step.inputs)
         joins = [join for name in step.inputs for join in self._joins.get(name, [])]
         if isinstance(operation, Joining) and len(inputs) > 1:
             joins.append(operation)
@@ -101,7 +104,7 @@ class Derivation:
 
     def _add_formula(self, name: str) -> None:
         config, column, last = self._config, self._columns[name], self._steps[-1]
-        sensor = config.sensors[name]
+        sensor, self.last_steps[name] = config.sensors[name], last
         last.given = self._taken[column] = self._signal(f"{name}\ngiven")
         last.low = -inf if sensor.range.low is None else sensor.range.low
         last.high = inf if sensor.range.high is None else sensor.range.high
@@ -176,8 +179,11 @@ class Derivation:
         looked_at = {x.inputs[0].name for x in self._steps if isinstance(x, Increase)}
         return {at: x.stands_in or x.name in looked_at for at, x in self._taken.items()}
 
-    def recall(self, past: Past) -> None:
-        """Hold stored readings until the next `forget`, with the results that they give."""
+    def recall(self, past: Past, with_last: bool = True) -> None:
+        """Hold stored readings until the next `forget`, with the results that they give.
+
+        Without the `last`, results that no step takes are left for `last_steps` to work out.
+        """
         if not past.spans:
             return
         for column, signal in self._taken.items():
@@ -185,7 +191,8 @@ class Derivation:
         if self._has_windows:
             _merge(self._readings, GOOD, past.time, np.zeros(len(past.time)))
         for step in self._steps:
-            _recall_results(step)
+            if with_last or step.output.name in self._inputs:
+                _recall_results(step)
         first, last = past.spans[-1]
         for signal in self.signals.values():
             if signal.horizon == UNKNOWN_HORIZON and last == LATEST:
@@ -209,12 +216,12 @@ class Derivation:
         derivation = cls(config)
         for signal in derivation.signals.values():
             signal.horizon = UNKNOWN_HORIZON
-        derivation.recall(past)
+        derivation.recall(past, with_last=False)
         return derivation
 
 
 def stored_signal(config: StationConfig, column: int, past: Past) -> Signal:
-    """The stored scans of a sensor that no formula names."""
+    """The stored scans of a measured sensor."""
     signal = Signal(config.names[column], 0)
     signal.horizon = UNKNOWN_HORIZON
     _recall_values(signal, column, past, Screen(config))
@@ -247,11 +254,8 @@ def _merge(signal: Signal, quality: int, times: Times, numbers: Floats) -> None:
 
 def _recall_results(step: Operation) -> None:
     output = step.output
-    times = step.scans(NEVER, output.horizon - 1)
-    if step.given is not None:
-        times += step.given.scans(NEVER, output.horizon - 1)
     found: dict[int, dict[int, float]] = {}
-    for time in times:
+    for time in step.all_scans(output.horizon - 1):
         if output.at(time)[1] == ABSENT:
             number, quality = step.result(time)
             if quality != ABSENT:

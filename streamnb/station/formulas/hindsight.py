@@ -10,6 +10,7 @@ from streamnb.readings.values import MAX_VALUE
 from streamnb.station.formulas.derivation import Derivation
 from streamnb.station.formulas.expression import OF_COLUMNS, function_of
 from streamnb.station.formulas.signal import STALE, Signal
+from streamnb.station.formulas.steps import Operation
 from streamnb.station.limits import Limits
 from streamnb.station.reading import Value
 from streamnb.station.screen import Screen
@@ -41,12 +42,13 @@ def as_they_stand(
         if _follows_its_source(config, name):
             open_rows[name] &= present[:, places[config.sources[name][0]]]
     if (wanted := np.any([*open_rows.values()], axis=0)).any():
-        signals = holding(time[wanted]).signals
+        derivation = holding(time[wanted])
+        signals = derivation.signals
         for name, rows in open_rows.items():
             sources = {signals[each]: present[:, places[each]] for each in config.sources[name]}
             rows = rows & _stand_for_scans(time, sources)
             limits = Limits(config.sensors[name].limits)
-            values[rows, places[name]] = _numbers(signals[name], time[rows], limits)
+            values[rows, places[name]] = _numbers(derivation.last_steps[name], time[rows], limits)
     return values
 
 
@@ -81,10 +83,10 @@ def _stand_for_scans(time: Times, sources: dict[Signal, Mask]) -> Mask:
     return np.asarray(chosen)
 
 
-def _numbers(signal: Signal, times: Times, limits: Limits) -> list[float]:
+def _numbers(step: Operation, times: Times, limits: Limits) -> list[float]:
     numbers = []
     for time in times.tolist():
-        number, quality = signal.at(time)
+        number, quality = step.result(time)
         if quality == STALE:
             limits.check(value := Value(0, number, Why.MISSING_INPUT, time, time))
             number = value.shown()

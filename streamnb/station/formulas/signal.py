@@ -5,6 +5,7 @@ from typing import Final
 
 from streamnb.readings.block import NEVER, State
 from streamnb.readings.series import MISSED, Series
+from streamnb.readings.times import LATEST
 from streamnb.readings.units import DAY, MINUTE
 
 # The quality of a sample. A result is as bad as the worst that it rests on.
@@ -23,7 +24,7 @@ NOTHING: Final[tuple[float, int]] = (nan, ABSENT)
 
 NEIGHBOURS: Final = 8
 """No step looks further from a scan than so many values, apart from its window."""
-UNKNOWN_HORIZON: Final = -NEVER
+UNKNOWN_HORIZON: Final = LATEST + DAY
 _RECENT: Final = 300
 """So many values more are kept, so that a day's batch of five-minute readings needs no store."""
 
@@ -183,7 +184,7 @@ class Signal:
     def _spans_of(self, series: Series, place: int) -> list[Span]:
         time: int = series.times[place]
         first = series.times[place - 1] + 1 if place > 0 else NEVER
-        last = series.times[place + 1] - 1 if place + 1 < series.size else -NEVER
+        last = series.times[place + 1] - 1 if place + 1 < series.size else LATEST
         age = _usual_age(series, place)
         spans = [Span(max(first, time - age), min(last, time + age), True)]
         if self.max_age > age:

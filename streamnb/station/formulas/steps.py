@@ -32,6 +32,10 @@ ALL_WAIT: Final = 2
 _MOST_REVISED: Final = 300
 """Of the later results that one late value changes, at most so many are worked out again, evenly
 spread. Otherwise the time that a backlog takes would grow with its square."""
+_REVISED_MEANWHILE: Final = 24
+"""The same for a window, while a backlog has yet to close its gap and will change them again."""
+_QUICK: Final = 100
+"""An input with more values than this in a window. For a slower one the saving is not needed."""
 _LONGEST_DIP: Final = NEIGHBOURS - 2
 """In values."""
 _QUIET: Final = 1.5
@@ -55,6 +59,11 @@ class Operation:
     def scans(self, first: int, last: int) -> list[int]:
         """The times, in order, at which it may have a scan."""
         return self.inputs[0].scans(first, last)
+
+    def all_scans(self, last: int) -> list[int]:
+        """Up to `last`, and with those of the values that were given."""
+        given = [] if self.given is None else self.given.scans(NEVER, last)
+        return sorted({*self.scans(NEVER, last), *given})
 
     def affected(self) -> list[int]:
         """The times whose result the present reading may have changed."""
@@ -288,11 +297,7 @@ class OverWindow(Operation):
         times += self._scans_near_changes(source)
         changed = [time for time, old in source.changes.items() if self._adds(time, old)]
         if changed:
-            last, good = max(changed), source.good
-            following = good.place(last) + 1
-            if self._is_mean and following < good.size:  # its weight has changed too
-                last = min(good.times[following], last + self._length)
-            times += self._later_results(min(changed), last + self._length)
+            times += self._later_results(min(changed), max(changed))
         return times
 
     def _adds(self, time: int, old: Sample) -> bool:
@@ -300,14 +305,33 @@ class OverWindow(Operation):
         return self._is_mean or abs(self.inputs[0].at(time)[0]) > 0 or abs(old[0]) > 0
 
     def _later_results(self, first: int, last: int) -> list[int]:
-        results = self.output.good
+        """Those whose windows hold the input's scans from `first` to `last`."""
+        good, results, most = self.inputs[0].good, self.output.good, _MOST_REVISED
+        if not self.is_watched:
+            most = 1
+        elif self._is_filling(first, -1) or self._is_filling(last, 1):
+            most = _REVISED_MEANWHILE
+        following = good.place(last) + 1
+        if self._is_mean and following < good.size:  # its weight has changed too
+            last = min(good.times[following], last + self._length)
+        last += self._length
         start, stop = results.place(first) + 1, results.place(last) + 1
-        most = _MOST_REVISED if self.is_watched else 1
         times = [results.times[start + place] for place in _places(stop - start, most)]
         for quality, series in self.output.by_quality.items():
             if quality != GOOD:
                 times += _spread(series.between(first, last), most)
         return times
+
+    def _is_filling(self, time: int, direction: int) -> bool:
+        """Whether a quick input's values run up to `time` from one side, and then break off."""
+        good = self.inputs[0].good
+        place = good.place(time)
+        behind, ahead = place - direction, place + direction
+        if place < 0 or not 0 <= behind < good.size:
+            return False
+        step = abs(good.times[place] - good.times[behind])
+        breaks_off = not 0 <= ahead < good.size or abs(good.times[ahead] - time) > MISSED * step
+        return breaks_off and step * _QUICK < self._length
 
     def work_out(self, time: int) -> Sample:
         source = self.inputs[0]
@@ -318,7 +342,8 @@ class OverWindow(Operation):
             return _without_number(source, quality)
         if not self._is_mean:
             return self._window.sum(time), GOOD
-        return (self._window.mean(time), GOOD) if self._window.count(time) else (nan, MISSING)
+        mean = self._window.mean(time)
+        return mean, MISSING if isnan(mean) else GOOD
 
     def _is_quiet(self, time: int) -> bool:
         last, pace = self.inputs[0].last_scan(time)
