@@ -16,6 +16,8 @@ PACE_INTERVALS: Final = 3
 """The pace is the median of so many intervals, so that one gap or wrong time does not set it."""
 _FOLLOWED: Final = 24
 """The most values that `follow` keeps. Dropping them a few at a time is quicker than one by one."""
+_MANY: Final = 16
+"""More values than this are added to a sum by numpy, in the same order and so to the same bit."""
 
 
 class Series:
@@ -201,11 +203,23 @@ class Window:
         if key not in self._sums:
             self._sums[key] = array("d", [0.0])
         sums = self._sums[key]
+        if count - len(sums) > _MANY:
+            ends = end + direction * (len(sums) - 1), end + direction * (count - 1)
+            terms = self._terms(min(ends), max(ends) + 1, weighted)[::direction]
+            sums.frombytes(np.append(sums[-1], terms).cumsum()[1:].tobytes())
         for done in range(len(sums) - 1, count):
             place = end + direction * done
             weight = self._interval(place) if weighted else 1
             sums.append(sums[done] + self._series.values[place] * weight)
         return sums[count]
+
+    def _terms(self, start: int, stop: int, weighted: bool) -> Any:
+        """What the values from the place `start` up to `stop` add to a sum."""
+        values = np.asarray(self._series.values[start:stop])
+        if not weighted:
+            return values
+        intervals = np.minimum(np.diff(np.asarray(self._series.times[start:stop])), self.length)
+        return values * np.append(self._interval(start), intervals)
 
     def forget_sums(self) -> None:
         self._sums.clear()
