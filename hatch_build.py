@@ -18,7 +18,7 @@ STATION = (
     *("alarm", "alarms", "clock", "condition", "coverage", "debounce", "health", "limits"),
     *("reading", "station", "table"),
 )
-FORMULAS = ("derivation", "expression", "formula", "signal", "steps")
+FORMULAS = ("derivation", "expression", "formula", "joining", "operation", "over_time", "signal")
 COMPILED = [
     "streamnb/readings/series.py",
     *(f"streamnb/station/{name}.py" for name in STATION),
@@ -38,21 +38,27 @@ setup(ext_modules=modules, packages=[], script_args=["build_ext", "--build-lib=c
 """
 
 
-def has_compiler():
+def should_compile():
+    if chosen := os.environ.get("STREAMNB_COMPILE"):
+        return chosen != "0"
     compiler = (os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc").split()[0]
     return shutil.which(compiler) and Path(sysconfig.get_path("include"), "Python.h").exists()
 
 
 class Compile(BuildHookInterface):
+    def dependencies(self):
+        """mypy itself may need a compiler, so it is not asked for where there is none."""
+        return ["mypy>=2.5", "setuptools"] if should_compile() else []
+
     def initialize(self, version, build_data):
-        wanted = os.environ.get("STREAMNB_COMPILE")
         # In an editable install, a compiled module would hide edits to its source.
-        if version == "editable" or wanted == "0" or not (wanted or has_compiler()):
+        if version == "editable" or not should_compile():
             return
+        required = "STREAMNB_COMPILE" in os.environ
         self.scratch = tempfile.TemporaryDirectory()
         folder = Path(self.scratch.name)
         shutil.copytree(Path(self.root, "streamnb"), folder / "streamnb")
-        if subprocess.run([sys.executable, "-c", SETUP], cwd=folder, check=bool(wanted)).returncode:
+        if subprocess.run([sys.executable, "-c", SETUP], cwd=folder, check=required).returncode:
             self.app.display_warning("compiling failed, so streamnb will run uncompiled")
             return
         for file in (folder / "compiled").rglob("*.*"):

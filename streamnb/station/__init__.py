@@ -6,9 +6,9 @@ from streamnb.station.clock import scan_times
 from streamnb.station.coverage import dam_instruments
 from streamnb.station.formulas.derivation import Derivation
 from streamnb.station.formulas.hindsight import as_they_stand
+from streamnb.station.formulas.joining import ONE_ROUND
 from streamnb.station.formulas.past import NO_PAST, Past
 from streamnb.station.formulas.signal import NEIGHBOURS, UNKNOWN_HORIZON
-from streamnb.station.formulas.steps import ONE_ROUND
 from streamnb.station.limits import Limits
 from streamnb.station.modelling import Replacement
 from streamnb.station.own_labels import with_own_labels

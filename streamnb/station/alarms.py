@@ -212,6 +212,7 @@ class Alarms:
     def _take_over(self, ours: Alarm, theirs: Alarm) -> Entry | None:
         dismissed = self._dismissed.get(ours.sensor, NEVER)
         if ours.stage == CLEAR and theirs.debounce.holder.stamped <= dismissed:
+            ours.debounce.runs.clear()
             return None
         ours.follow_on_from(theirs)
         if theirs.entry is not None and theirs.stage > ours.stage:

@@ -15,6 +15,9 @@ from streamnb.readings.block import NEVER, Floats, State, Times, Why
 from streamnb.readings.times import LATEST
 from streamnb.readings.units import DAY
 from streamnb.station.formulas.formula import Formula
+from streamnb.station.formulas.joining import Arithmetic, First, Joining
+from streamnb.station.formulas.operation import Operation
+from streamnb.station.formulas.over_time import Increase, OverWindow
 from streamnb.station.formulas.past import Past
 from streamnb.station.formulas.signal import (
     ABSENT,
@@ -23,14 +26,6 @@ from streamnb.station.formulas.signal import (
     PEGGED,
     UNKNOWN_HORIZON,
     Signal,
-)
-from streamnb.station.formulas.steps import (
-    Arithmetic,
-    First,
-    Increase,
-    Joining,
-    Operation,
-    OverWindow,
 )
 from streamnb.station.reading import Reading, Value
 from streamnb.station.screen import Screen

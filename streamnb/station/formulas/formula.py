@@ -9,13 +9,8 @@ from typing import Final
 
 from streamnb.readings.block import NEVER, UNLABELLED, State, Why
 from streamnb.readings.units import MINUTE
+from streamnb.station.formulas.joining import MODEL_WAITS, NOTHING_WAITS, ONE_ROUND, Joining
 from streamnb.station.formulas.signal import ABSENT, GOOD, MISSING, NOTHING, STALE, Sample, Signal
-from streamnb.station.formulas.steps import (
-    MODEL_WAITS,
-    NOTHING_WAITS,
-    ONE_ROUND,
-    Joining,
-)
 from streamnb.station.reading import Reading, Value
 
 LONGEST_WAIT: Final = 10 * MINUTE

@@ -9,8 +9,8 @@ from streamnb.readings.block import Floats, Mask, Times, Why
 from streamnb.readings.values import MAX_VALUE
 from streamnb.station.formulas.derivation import Derivation
 from streamnb.station.formulas.expression import OF_COLUMNS, function_of
+from streamnb.station.formulas.operation import Operation
 from streamnb.station.formulas.signal import STALE, Signal
-from streamnb.station.formulas.steps import Operation
 from streamnb.station.limits import Limits
 from streamnb.station.reading import Value
 from streamnb.station.screen import Screen
