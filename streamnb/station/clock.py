@@ -17,7 +17,7 @@ from typing import Any, Final
 
 import numpy as np
 
-from streamnb.readings.block import BACKLOG, LEAP, LIVE, NEVER, State, Why
+from streamnb.readings.block import BACKLOG, LEAP, LIVE, NEVER, State, Times, Why
 from streamnb.readings.times import SKEW
 from streamnb.readings.units import DAY, MINUTE, YEAR
 from streamnb.station.reading import Reading, Value
@@ -104,6 +104,12 @@ class Timeline:
         if reading.received > _YEAR_2000 and stamped > reading.received + SKEW:
             for value in reading.values:
                 value.wrong_clock = True
+
+    def less_unset(self, times: Times) -> Times:
+        """Without those of a clock that was never set. Its values will be placed in the present."""
+        if self.watermark <= _YEAR_2000:
+            return times
+        return np.asarray(times[(times < -DAY) | (times >= YEAR)])
 
     def _reach(self) -> float:
         return max(_GAP * self._interval, float(MINUTE)) if self._interval else float(YEAR)

@@ -246,7 +246,7 @@ class Station:
 
     def lacks(self, block: Block) -> list[tuple[int, int]]:
         """The spans of time around which its formulas need stored readings for this block."""
-        return self.derivation.lacks(block.time, self.watermark)
+        return self.derivation.lacks(self._timeline.less_unset(block.time), self.watermark)
 
     def raw(self, block: Block) -> Block:
         """The block less the values that formulas are to give."""

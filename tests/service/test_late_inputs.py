@@ -158,3 +158,10 @@ def test_a_window_holds_over_600_000_values():
     block = Block.of([times[-1] + SECOND], [[49 + 2 * len(times), np.nan]])
     verdicts = Station(settings, state).process(block, NOW)
     assert (verdicts.block.values[0, 1], verdicts.alarm[0]) == (pytest.approx(51), True)
+
+
+def test_a_clock_that_was_never_set_sends_no_formula_to_the_store(bench):
+    site = bench(config({name: SENSORS[name] for name in ("raw", "air", "p")}))
+    site.send([{"time": format_time(START + n * HOUR), "raw": 1, "air": 1} for n in range(900)])
+    for time, lacking in ((DAY, []), (START, [(START, START)])):
+        assert site.stored.station.lacks(Block.of([time], [[1, 1, np.nan]])) == lacking

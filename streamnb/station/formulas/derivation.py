@@ -158,9 +158,10 @@ class Derivation:
 
     def lacks(self, times: Times, now: int) -> list[tuple[int, int]]:
         """The spans of time around which stored readings are needed, for readings of `times`."""
-        if not self._steps or not len(times) or times.min() >= self._complete_from:
+        if not self._steps:
             return []
-        spans = self.spans(times[times < self._complete_from])
+        old = times[times < self._complete_from]
+        spans = self.spans(old) if len(old) else []
         return [*spans, (now, LATEST)] if self._complete_from >= UNKNOWN_HORIZON else spans
 
     def spans(self, times: Times) -> list[tuple[int, int]]:
