@@ -199,7 +199,7 @@ class Signal:
         time = next(iter(self.changes))
         series = self.series(self.at(time)[1])
         place = series.find(time)
-        # The value before it no longer reaches past it.
+        # It hides the value before it from later scans.
         hidden: int = series.times[place - 1] + _usual_age(series, place - 1)
         return [*self._spans, *self._spans_of(series, place), Span(time, hidden, True)]
 
